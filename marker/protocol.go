@@ -1,0 +1,283 @@
+package marker
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// A session begins with the agent's Hello, in a frame with ID 0. After that
+// each Request gets one Reply, in any order. Every request may be repeated
+// after a lost reply without doing its work twice.
+
+// Hello describes the host. Error is set if the agent cannot work there.
+type Hello struct {
+	OS       string `json:"os"`
+	Arch     string `json:"arch"`
+	Hostname string `json:"hostname"`
+	User     string `json:"user"`
+	Now      Stamp  `json:"now"`
+	Agent    string `json:"agent"`
+	// Root is the directory that holds the jobs.
+	Root  string `json:"root"`
+	Error *Error `json:"error,omitempty"`
+}
+
+// A Request has exactly one member set, or none to prove that the agent answers.
+type Request struct {
+	Launch  *LaunchRequest  `json:"launch,omitempty"`
+	Upload  *UploadRequest  `json:"upload,omitempty"`
+	Observe *ObserveRequest `json:"observe,omitempty"`
+	Log     *LogRequest     `json:"log,omitempty"`
+	List    *ListRequest    `json:"list,omitempty"`
+	Control *ControlRequest `json:"control,omitempty"`
+	Remove  *RemoveRequest  `json:"remove,omitempty"`
+	Probe   *ProbeRequest   `json:"probe,omitempty"`
+	Doctor  *DoctorRequest  `json:"doctor,omitempty"`
+	Reboot  *RebootRequest  `json:"reboot,omitempty"`
+}
+
+// Reply holds an error, or the members that its request calls for.
+type Reply struct {
+	Error *Error `json:"error,omitempty"`
+	// Notes are things that the user should be told.
+	Notes       []string     `json:"notes,omitempty"`
+	Observation *Observation `json:"observation,omitempty"`
+	// Repeated is true if a launch found its job already started.
+	Repeated bool          `json:"repeated,omitempty"`
+	Jobs     []Observation `json:"jobs,omitempty"`
+	// More is true if a list goes on past Jobs.
+	More    bool      `json:"more,omitempty"`
+	Log     *LogReply `json:"log,omitempty"`
+	Kept    []string  `json:"kept,omitempty"`
+	Reading *Reading  `json:"reading,omitempty"`
+	Doctor  *Doctor   `json:"doctor,omitempty"`
+	// Now is set in the reply to an empty request.
+	Now Stamp `json:"now,omitzero"`
+	// ShuttingDown is set in the reply to an empty request.
+	ShuttingDown bool `json:"shutting_down,omitempty"`
+}
+
+// Credentials are passwords that a request needs. They are never stored.
+type Credentials struct {
+	SudoPassword Exact `json:"sudo_password,omitempty"`
+	// LogonPassword is for a Windows job with RunAsPassword.
+	LogonPassword Exact `json:"logon_password,omitempty"`
+}
+
+// LaunchRequest starts a job, unless one with its id has started.
+type LaunchRequest struct {
+	Spec Spec `json:"spec"`
+	// Secrets holds NAME=VALUE pairs.
+	Secrets Strings `json:"secrets,omitempty"`
+	// Script is set if the command is a relative path that the controller has.
+	Script *Script `json:"script,omitempty"`
+	// Stage names the finished upload. Without it, a launch that needs one
+	// fails with CodeNeedUpload, once all else that could stop it is checked.
+	Stage string `json:"stage,omitempty"`
+	Credentials
+}
+
+// Script describes the controller's copy of the command.
+type Script struct {
+	// Path is where it goes in the upload directory.
+	Path   Exact  `json:"path"`
+	SHA256 string `json:"sha256"`
+}
+
+// UploadRequest adds to an upload directory. The frame's body holds the
+// pieces' content, in order.
+type UploadRequest struct {
+	Stage  string  `json:"stage"`
+	Pieces []Piece `json:"pieces,omitempty"`
+	// Discard deletes the directory, unless a job has taken it.
+	Discard bool `json:"discard,omitempty"`
+}
+
+// A Piece is a directory, a symbolic link, or a part of a file.
+type Piece struct {
+	// Path is relative, with forward slashes.
+	Path       Exact     `json:"path"`
+	IsDir      bool      `json:"is_dir,omitempty"`
+	Link       Exact     `json:"link,omitempty"`
+	Executable bool      `json:"executable,omitempty"`
+	ModTime    time.Time `json:"mod_time,omitzero"`
+	Offset     int64     `json:"offset,omitempty"`
+	Length     int       `json:"length,omitempty"`
+	// SHA256 is the whole file's, and comes with its last part.
+	SHA256 string `json:"sha256,omitempty"`
+}
+
+// ObserveRequest reads the facts about a job.
+type ObserveRequest struct {
+	// Job is an id, a name, an id prefix, or "" for the newest job.
+	Job string `json:"job"`
+	// Exact allows only an id.
+	Exact bool `json:"exact,omitempty"`
+	// Expect is the id of the job that the controller last knew by that
+	// reference, and ExpectStarted its start. If that job is gone without having
+	// been removed, and no newer one stands in its place, the error is
+	// CodeMissing: an older job must not answer for it.
+	Expect        string    `json:"expect,omitempty"`
+	ExpectStarted time.Time `json:"expect_started,omitzero"`
+	// After holds the reply back, for at most Wait, while the job's Cursor is this.
+	After string        `json:"after,omitempty"`
+	Wait  time.Duration `json:"wait_ns,omitempty"`
+}
+
+// An Observation is the facts about a job at one moment, with no judgement.
+type Observation struct {
+	Job    Job     `json:"job"`
+	State  State   `json:"state"`
+	Result *Result `json:"result,omitempty"`
+	Now    Stamp   `json:"now"`
+	// Supervised is true if a supervisor holds the job's lock, and Running if
+	// the command's process exists. Both are read before State and Result.
+	Supervised bool `json:"supervised"`
+	Running    bool `json:"running"`
+	// ShuttingDown is read only when the job is gone with no result.
+	ShuttingDown bool   `json:"shutting_down,omitempty"`
+	Cursor       string `json:"cursor"`
+	// LogPath is where the log is on the host, and Tail its last records of output.
+	LogPath string `json:"log_path"`
+	Tail    []byte `json:"tail,omitempty"`
+	// Damage says why the job's files cannot be read. Only Job.Spec.ID is then set.
+	Damage string `json:"damage,omitempty"`
+}
+
+// Rebooted reports whether the host has restarted since the job last ran.
+func (o *Observation) Rebooted() bool { return o.Now.Boot != o.State.Boot() }
+
+// LogRequest reads whole records from an offset; the reply's body holds them.
+type LogRequest struct {
+	Job    string `json:"job"`
+	Offset int64  `json:"offset"`
+	// Epochs is the count that came with the offset. A power cut may lose the
+	// end of a log, and the next epoch then begins before the offset.
+	Epochs int `json:"epochs,omitempty"`
+	// Last replaces Offset by the start of that many last lines.
+	Last  *int `json:"last,omitempty"`
+	Limit int  `json:"limit"`
+	// Wait holds the reply back for at most this long while there is nothing new.
+	Wait time.Duration `json:"wait_ns,omitempty"`
+}
+
+// LogReply says where the next read begins.
+type LogReply struct {
+	Next   int64 `json:"next"`
+	Epochs int   `json:"epochs"`
+	// Size is the log's length before the read.
+	Size int64 `json:"size"`
+}
+
+// ListRequest observes jobs, newest first, beginning after the one with id After.
+type ListRequest struct {
+	After string `json:"after,omitempty"`
+	Limit int    `json:"limit"`
+}
+
+// ControlRequest is passed on to a job's supervisor, which may be of an older
+// release. The reply has a fresh Observation.
+type ControlRequest struct {
+	Job    string `json:"job"`
+	Cancel bool   `json:"cancel,omitempty"`
+	// Boot is the boot in which the readings were taken; in another they are void.
+	Boot string `json:"boot,omitempty"`
+	// Sample is a reading of the progress probe.
+	Sample *Reading `json:"sample,omitempty"`
+	// Checks holds readings of verify probes, by index.
+	Checks map[int]Reading `json:"checks,omitempty"`
+}
+
+// RemoveRequest deletes what jobmon keeps of a job that has ended.
+type RemoveRequest struct {
+	Job string `json:"job"`
+}
+
+// ProbeRequest runs a host-side probe once, in the login directory.
+type ProbeRequest struct {
+	Probe Probe `json:"probe"`
+}
+
+// DoctorRequest asks what a launch would do, and changes nothing.
+type DoctorRequest struct {
+	Spec Spec `json:"spec"`
+	Credentials
+}
+
+// Doctor is what a launch would do, and what would stop it.
+type Doctor struct {
+	Detach string `json:"detach"`
+	// Why gives the reason for the method.
+	Why       string   `json:"why"`
+	FreeBytes uint64   `json:"free_bytes"`
+	Problems  []*Error `json:"problems"`
+	// NoResume says why --on-reboot resume would be refused, if it would.
+	NoResume *Error `json:"no_resume,omitempty"`
+}
+
+// RebootRequest restarts the host, if it is still in the given boot.
+type RebootRequest struct {
+	Boot string `json:"boot"`
+	Credentials
+}
+
+// Code tells apart the errors that a controller acts on.
+type Code string
+
+const (
+	// CodeRefused is any other error. After it, a launch has started nothing.
+	CodeRefused      Code = "refused"
+	CodeNoSuchJob    Code = "no-such-job"
+	CodeMissing      Code = "missing"
+	CodeNeedUpload   Code = "need-upload"
+	CodeSudoPassword Code = "sudo-password"
+	// CodeAgain means that the request may work, or may have worked: repeat it.
+	CodeAgain Code = "again"
+)
+
+// Error is the agent's refusal.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	Advice  string `json:"hint,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Hint returns the next step for the user, or "".
+func (e *Error) Hint() string { return e.Advice }
+
+// Refusef returns an error with CodeRefused.
+func Refusef(format string, args ...any) *Error {
+	return &Error{Code: CodeRefused, Message: fmt.Sprintf(format, args...)}
+}
+
+// WithHint sets the next step for the user.
+func (e *Error) WithHint(format string, args ...any) *Error {
+	e.Advice = fmt.Sprintf(format, args...)
+	return e
+}
+
+// WithCode sets the code.
+func (e *Error) WithCode(code Code) *Error {
+	e.Code = code
+	return e
+}
+
+// AsError readies any error for a reply. It returns nil for nil.
+func AsError(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	if known, ok := errors.AsType[*Error](err); ok {
+		return &Error{Code: known.Code, Message: err.Error(), Advice: known.Advice}
+	}
+	return Refusef("%v", err)
+}
+
+// HasCode reports whether err is an Error with that code.
+func HasCode(err error, code Code) bool {
+	known, ok := errors.AsType[*Error](err)
+	return ok && known.Code == code
+}
