@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -80,6 +81,17 @@ func CacheDir() string {
 	return filepath.Join(base, "jobmon-lab")
 }
 
+// startDir is inside the repository, wherever a test moves afterwards.
+var startDir, _ = os.Getwd()
+
+// RepoDir is the root of the repository.
+func RepoDir() (string, error) {
+	cmd := exec.Command("go", "env", "GOMOD")
+	cmd.Dir = startDir
+	goMod, err := output(cmd)
+	return filepath.Dir(strings.TrimSpace(goMod)), err
+}
+
 // ReservePort returns a free loopback TCP port that no other lab test, in any
 // process, is given before this test ends. A server can stop and come back on it.
 func ReservePort(t testing.TB) int {
@@ -121,6 +133,11 @@ func output(cmd *exec.Cmd) (string, error) {
 		err = fmt.Errorf("%s: %w: %s", cmd, err, exit.Stderr)
 	}
 	return string(out), err
+}
+
+func lastLines(log string) string {
+	lines := strings.SplitAfter(log, "\n")
+	return strings.Join(lines[max(0, len(lines)-30):], "")
 }
 
 func writeFile(path, content string) error {

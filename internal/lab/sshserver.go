@@ -47,31 +47,27 @@ func OpenSSH(t testing.TB, options SSHOptions) *SSHServer {
 	s.HostKey, err = newKey(s.path("host_key"))
 	check(t, err)
 
-	defaults := []string{
-		"ListenAddress " + s.Addr(),
-		"HostKey " + s.path("host_key"),
-		"PidFile none",
-		"StrictModes no",
-		"UsePAM yes",
-		"PermitRootLogin yes",
-		"PasswordAuthentication no",
-		"KbdInteractiveAuthentication no",
-	}
-	if !options.NoSFTP {
-		defaults = append(defaults, "Subsystem sftp internal-sftp")
-	}
-	// sshd takes the first value of a keyword, and a Match block runs to the end of the file.
-	config := strings.Join(options.Config, "\n") + "\n"
-	end := len(config)
-	if match := matchBlock.FindStringIndex(config); match != nil {
-		end = match[0]
-	}
-	check(t, writeFile(s.path("sshd_config"), config[:end]+strings.Join(defaults, "\n")+"\n"+config[end:]))
-
+	check(t, writeFile(s.path("sshd_config"), sshdConfig(options.Config, options.NoSFTP,
+		"ListenAddress "+s.Addr(), "HostKey "+s.path("host_key"), "StrictModes no", "PasswordAuthentication no")))
 	s.argv = []string{sshd, "-D", "-e", "-f", s.path("sshd_config")}
 	check(t, s.writeClientFiles(s.dir))
 	s.Start()
 	return s
+}
+
+// sshdConfig puts a test's own lines before the defaults, because sshd takes the first
+// value of a keyword, and its Match blocks after them, because a block has no end.
+func sshdConfig(own []string, noSFTP bool, defaults ...string) string {
+	defaults = append(defaults, "PidFile none", "UsePAM yes", "PermitRootLogin yes", "KbdInteractiveAuthentication no")
+	if !noSFTP {
+		defaults = append(defaults, "Subsystem sftp internal-sftp")
+	}
+	config := strings.Join(own, "\n") + "\n"
+	end := len(config)
+	if match := matchBlock.FindStringIndex(config); match != nil {
+		end = match[0]
+	}
+	return config[:end] + strings.Join(defaults, "\n") + "\n" + config[end:]
 }
 
 var matchBlock = regexp.MustCompile(`(?im)^[ \t]*Match\s`)
@@ -111,8 +107,7 @@ func newSSHServer(t testing.TB, shell string) *SSHServer {
 	t.Cleanup(func() {
 		s.Stop()
 		if t.Failed() {
-			lines := strings.SplitAfter(s.Log(), "\n")
-			t.Logf("end of the SSH server's log:\n%s", strings.Join(lines[max(0, len(lines)-30):], ""))
+			t.Logf("end of the SSH server's log:\n%s", lastLines(s.Log()))
 		}
 		_ = os.RemoveAll(dir)
 	})
