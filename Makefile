@@ -1,0 +1,25 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BUILD = go build -trimpath -tags bundled -ldflags "-s -w -X jobmon/controller/cli.Version=$(VERSION)"
+
+.PHONY: build agents dist test lint bench clean
+
+build: agents
+	CGO_ENABLED=0 $(BUILD) -o bin/jobmon ./cmd/jobmon
+
+agents:
+	go run ./internal/bundle/pack
+
+dist: agents
+	scripts/dist.sh "$(VERSION)" $(BUILD)
+
+test:
+	@scripts/test.sh $(TESTFLAGS)
+
+lint:
+	@scripts/lint.sh
+
+bench:
+	go run ./internal/bench
+
+clean:
+	rm -rf bin dist internal/bundle/agents

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Prints the Debian packages that the full test suite needs and this machine lacks,
+# along with any of the arguments that it lacks.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+packages=(
+	dropbear-bin
+	openssh-client
+	openssh-server
+	procps
+	"$@"
+)
+for host in lab-linux.sh lab-windows.sh; do
+	if [[ -f $host ]]; then
+		for package in $(bash "$host" --packages); do packages+=("$package"); done
+	fi
+done
+
+for package in "${packages[@]}"; do
+	[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || echo "$package"
+done | sort -u | xargs

@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Runs every static check, and fails at the end if any did.
+# Needs golangci-lint, shellcheck and mypy.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+status=0
+
+check() {
+	echo "+ $*"
+	"$@" || status=1
+}
+
+# check_files PATTERN COMMAND... runs the command on the files that match, if there are any.
+check_files() {
+	local files=() file
+	while IFS= read -r file; do files+=("$file"); done < <(git ls-files --cached --others --exclude-standard "$1")
+	shift
+	if ((${#files[@]})); then check "$@" "${files[@]}"; fi
+}
+
+export CGO_ENABLED=0
+for os in linux darwin windows; do
+	check env GOOS=$os go vet ./...
+done
+check env GOOS=linux golangci-lint run
+# Again for the files of other systems. Code that only Linux calls is not unused.
+for os in darwin windows; do
+	check env GOOS=$os golangci-lint run --disable=unused
+done
+check_files '*.sh' shellcheck .ci/run
+check_files '*.py' mypy --disallow-untyped-defs --ignore-missing-imports --scripts-are-modules --cache-dir=/dev/null
+exit $status
