@@ -91,7 +91,7 @@ func Dropbear(t testing.TB) *SSHServer {
 
 func newSSHServer(t testing.TB, shell string) *SSHServer {
 	t.Helper()
-	Need(t, "ssh", "ps", "unshare", "mount")
+	Need(t, "ssh", "ps", "unshare", "mount", "setpriv")
 	if _, err := output(inMountNamespace("mount", "-t", "tmpfs", "lab", "/run")); err != nil {
 		Skip(t, "needs a private mount namespace: "+err.Error())
 	}
@@ -136,12 +136,13 @@ func inMountNamespace(argv ...string) *exec.Cmd {
 }
 
 // keepServer runs a server until stdin closes, as it does however the test binary ends.
+// The server inherits neither the shell's ignored signals nor the capabilities that mounting took.
 const keepServer = `set -e
 for name in passwd shadow pam.d; do mount --bind "$name" "/etc/$name"; done
 mount -t tmpfs -o mode=755 lab /run
 mkdir -m 755 /run/sshd
 trap '' INT
-"$@" &
+env --default-signal setpriv --inh-caps=-all --ambient-caps=-all "$@" &
 read -r _ || kill -KILL $! 2>/dev/null || true
 wait
 `
