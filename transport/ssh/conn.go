@@ -1,0 +1,129 @@
+package ssh
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"jobmon/transport"
+)
+
+var errRequestRefused = errors.New("the host refused the request")
+
+type conn struct {
+	endpoint *endpoint
+	link     *link
+	client   *ssh.Client
+}
+
+func newConn(e *endpoint, l *link, client *ssh.Client) *conn {
+	go func() {
+		l.fail(watch(l.open, e.timing.tick, &l.active, func() {
+			_, _, _ = client.SendRequest("keepalive@openssh.com", true, nil)
+		}))
+	}()
+	return &conn{endpoint: e, link: l, client: client}
+}
+
+func (c *conn) Windows() bool {
+	return bytes.Contains(c.client.ServerVersion(), []byte("OpenSSH_for_Windows"))
+}
+
+// Close waits for nothing from the host.
+func (c *conn) Close() error { return c.link.Close() }
+
+func (c *conn) Start(ctx context.Context, command string) (transport.Process, error) {
+	p, err := c.startSession(ctx, "exec", command)
+	if err != nil {
+		return nil, c.explain(ctx, "start a command", err)
+	}
+	return p, nil
+}
+
+// startSession opens a session and asks it to run a command or a subsystem.
+func (c *conn) startSession(ctx context.Context, request, argument string) (*process, error) {
+	limit := c.endpoint.replyTimeout()
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, noAnswer(limit))
+	defer cancel()
+	session, err := c.openChannel(ctx, "session", nil)
+	if err != nil {
+		return nil, err
+	}
+	p := newProcess(c, session)
+	accepted, err := await(ctx, func() (bool, error) {
+		for _, pair := range c.endpoint.settings.environment() {
+			name, value, _ := strings.Cut(pair, "=")
+			// A lost link shows in the request below.
+			_, _ = session.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{name, value}))
+		}
+		return session.SendRequest(request, true, ssh.Marshal(struct{ Argument string }{argument}))
+	})
+	if err == nil && !accepted {
+		err = errRequestRefused
+	}
+	if err != nil {
+		_ = p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+type channel struct {
+	ssh.Channel
+	requests <-chan *ssh.Request
+}
+
+// openChannel closes a channel that opens only after ctx has ended.
+func (c *conn) openChannel(ctx context.Context, kind string, payload []byte) (channel, error) {
+	if ctx.Err() != nil {
+		return channel{}, context.Cause(ctx)
+	}
+	var (
+		opened channel
+		err    error
+	)
+	handed := make(chan struct{})
+	go func() {
+		opened.Channel, opened.requests, err = c.client.OpenChannel(kind, payload)
+		select {
+		case handed <- struct{}{}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = opened.Close()
+				ssh.DiscardRequests(opened.requests)
+			}
+		}
+	}()
+	select {
+	case <-handed:
+		return opened, err
+	case <-ctx.Done():
+		return channel{}, context.Cause(ctx)
+	}
+}
+
+// explain turns the failure of a step on this login into a transport error.
+func (c *conn) explain(ctx context.Context, step string, err error) error {
+	if ctx.Err() != nil {
+		return interrupted(ctx, step)
+	}
+	if _, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
+		failed := lost(step, errors.New("the host allows no more sessions on this connection"))
+		failed.Advice = "see MaxSessions in the host's sshd_config"
+		return failed
+	}
+	if cause := c.link.err(); cause != nil {
+		err = cause
+	}
+	return lost(step, err)
+}
+
+// lost is the error for a step that failed on a host which was logged in to.
+func lost(step string, cause error) *transport.Error {
+	failed := failure(transport.Unreachable, "", "%s: %w", step, cause)
+	failed.PortOpen = true
+	return failed
+}
