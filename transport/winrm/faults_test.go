@@ -77,7 +77,11 @@ func TestDoubtfulOutputFailsTheProcess(t *testing.T) {
 
 func TestDoubtfulInputIsNeverResent(t *testing.T) {
 	t.Parallel()
-	for want, answer := range map[string]step{"the connection was lost": hangUp, "2150858793": faultWith(2150858793)} {
+	for want, answer := range map[string]step{
+		"the connection was lost": hangUp,
+		"2150858793":              faultWith(2150858793),
+		"forgotten the login":     answerWith(http.StatusUnauthorized, ""),
+	} {
 		host := newScriptedHost(t, map[string][]step{"Send": {answer}})
 		p := host.start(t)
 		for range 2 {
@@ -96,6 +100,7 @@ func TestDoubtfulCommandIsNeverResent(t *testing.T) {
 	for want, answer := range map[string]step{
 		"the connection was lost": hangUp,
 		"2150858793":              faultWith(2150858793),
+		"forgotten the login":     answerWith(http.StatusBadRequest, ""),
 		"no valid id":             succeedWith(`<CommandResponse><CommandId>"&gt;</CommandId></CommandResponse>`),
 	} {
 		host := newScriptedHost(t, map[string][]step{"Command": {answer}})
@@ -174,6 +179,7 @@ func TestBasicPasswordRejectedInMidSessionIsNotSentAgain(t *testing.T) {
 		"Receive": {opening(polling, succeed)},
 		"Send":    {after(polling, answerWith(http.StatusUnauthorized, ""))},
 	})
+	host.address += "&auth=basic"
 	p := host.start(t)
 	_, err := p.Write([]byte("x"))
 	if !wantError(t, err, transport.Auth, "rejected the password").PasswordRejected {
@@ -181,4 +187,17 @@ func TestBasicPasswordRejectedInMidSessionIsNotSentAgain(t *testing.T) {
 	}
 	_ = p.Close()
 	host.expect(t, map[string]int{"Send": 1, "Delete": 0})
+}
+
+func TestForgottenLoginIsNotARejectedPassword(t *testing.T) {
+	t.Parallel()
+	forgotten := answerWith(http.StatusUnauthorized, "")
+	host := newScriptedHost(t, map[string][]step{"Create": {forgotten, forgotten, forgotten}, "Delete": {forgotten}})
+	same := host.endpoint(t)
+	_, err := same.Connect(t.Context())
+	if wantError(t, err, transport.Auth, "HTTP 401").PasswordRejected {
+		t.Error("the password was blamed")
+	}
+	_ = mustConnect(t, same).Close()
+	host.expect(t, map[string]int{"Create": 4, "Delete": 2})
 }

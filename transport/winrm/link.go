@@ -93,6 +93,7 @@ func (l *link) close() { _ = l.client.Close() }
 func (l *link) post(ctx context.Context, header http.Header, body []byte, patience time.Duration) (*response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	l.heard.touch() // time spent idle is not silence
 	go l.cancelWhenSilent(ctx, cancel, patience)
 
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.host.url(), bytes.NewReader(body))

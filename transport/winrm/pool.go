@@ -26,7 +26,7 @@ type pool struct {
 }
 
 // call performs a request, and fails with a *transport.Error. It repeats the
-// request only after the host has said that it did not act on it.
+// request only if that is harmless, or a fault says that the host did not act.
 func (p *pool) call(ctx context.Context, r request) (*reply, error) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval = 50 * time.Millisecond
@@ -34,6 +34,9 @@ func (p *pool) call(ctx context.Context, r request) (*reply, error) {
 	for {
 		answer, err := p.attempt(ctx, r)
 		switch {
+		case loginForgotten(err) && !r.repeatable:
+			// No seal vouches for this answer, so the request may have got through.
+			return nil, unreachable("%s: the host has forgotten the login of this connection", r.purpose)
 		case loginForgotten(err) && !loggedInAgain:
 			loggedInAgain = true
 		case isOverload(err) && time.Now().Before(giveUp) && sleep(ctx, pauses.NextBackOff()):

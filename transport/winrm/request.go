@@ -48,6 +48,8 @@ type request struct {
 	answer  string
 	timeout time.Duration
 	message *soap.SoapMessage
+	// repeatable is true if doing it twice cannot lose or repeat anything.
+	repeatable bool
 }
 
 func xmlDuration(d time.Duration) string { return fmt.Sprintf("PT%dS", d/time.Second) }
@@ -74,7 +76,10 @@ func createRequest(url string) request {
 	message.CreateElement(shell, "InputStreams", soap.DOM_NS_WIN_SHELL).SetContent("stdin")
 	message.CreateElement(shell, "OutputStreams", soap.DOM_NS_WIN_SHELL).SetContent("stdout stderr")
 	message.CreateElement(shell, "IdleTimeOut", soap.DOM_NS_WIN_SHELL).SetContent(xmlDuration(shellIdleTimeout))
-	return request{"create a shell", soap.NS_TRANSFER + "/CreateResponse", controlTimeout, message}
+	return request{
+		purpose: "create a shell", answer: soap.NS_TRANSFER + "/CreateResponse",
+		timeout: controlTimeout, message: message, repeatable: true,
+	}
 }
 
 // commandRequest escapes the command, and asks for a pipe as standard input: a
@@ -88,7 +93,10 @@ func commandRequest(url, shellID, command string) request {
 	_ = xml.EscapeText(&escaped, []byte(command))
 	line := message.CreateBodyElement("CommandLine", soap.DOM_NS_WIN_SHELL)
 	message.CreateElement(line, "Command", soap.DOM_NS_WIN_SHELL).SetContent(escaped.String())
-	return request{"start the command", soap.NS_WIN_SHELL + "/CommandResponse", controlTimeout, message}
+	return request{
+		purpose: "start the command", answer: soap.NS_WIN_SHELL + "/CommandResponse",
+		timeout: controlTimeout, message: message,
+	}
 }
 
 // checkCommand refuses a line that XML or cmd.exe would change on the way.
@@ -105,20 +113,32 @@ func checkCommand(command string) error {
 
 func sendRequest(url, shellID, commandID string, data []byte, end bool) request {
 	message := wsman.NewSendInputRequest(url, shellID, commandID, data, end, parameters(sendTimeout))
-	return request{"send input", soap.NS_WIN_SHELL + "/SendResponse", sendTimeout, message}
+	return request{
+		purpose: "send input", answer: soap.NS_WIN_SHELL + "/SendResponse",
+		timeout: sendTimeout, message: message,
+	}
 }
 
 func receiveRequest(url, shellID, commandID string) request {
 	message := wsman.NewGetOutputRequest(url, shellID, commandID, "stdout stderr", parameters(pollTimeout))
-	return request{"receive output", soap.NS_WIN_SHELL + "/ReceiveResponse", pollTimeout, message}
+	return request{
+		purpose: "receive output", answer: soap.NS_WIN_SHELL + "/ReceiveResponse",
+		timeout: pollTimeout, message: message,
+	}
 }
 
 func terminateRequest(url, shellID, commandID string) request {
 	message := wsman.NewSignalRequest(url, shellID, commandID, parameters(controlTimeout))
-	return request{"release the command", soap.NS_WIN_SHELL + "/SignalResponse", controlTimeout, message}
+	return request{
+		purpose: "release the command", answer: soap.NS_WIN_SHELL + "/SignalResponse",
+		timeout: controlTimeout, message: message, repeatable: true,
+	}
 }
 
 func deleteRequest(url, shellID string) request {
 	message := wsman.NewDeleteShellRequest(url, shellID, parameters(controlTimeout))
-	return request{"delete a shell", soap.NS_TRANSFER + "/DeleteResponse", controlTimeout, message}
+	return request{
+		purpose: "delete a shell", answer: soap.NS_TRANSFER + "/DeleteResponse",
+		timeout: controlTimeout, message: message, repeatable: true,
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"jobmon/transport"
 )
@@ -59,12 +60,16 @@ func newScriptedHost(t *testing.T, steps map[string][]step) *scriptedHost {
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	h.address = fmt.Sprintf("winrms://admin@%s?auth=basic&fingerprint=%x",
+	h.address = fmt.Sprintf("winrms://admin@%s?fingerprint=%x",
 		server.Listener.Addr(), sha256.Sum256(server.Certificate().Raw))
 	return h
 }
 
 func (h *scriptedHost) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength == 0 {
+		acceptNTLM(w, r, strongFlags)
+		return
+	}
 	var request seen
 	if body, err := io.ReadAll(r.Body); err != nil || xml.Unmarshal(body, &request) != nil {
 		w.WriteHeader(http.StatusBadRequest)
@@ -147,6 +152,14 @@ func after(gate <-chan struct{}, next step) step {
 		case <-gate:
 			next(w, r, request)
 		case <-r.Context().Done():
+		}
+	}
+}
+
+func delayed(delay time.Duration, next step) step {
+	return func(w http.ResponseWriter, r *http.Request, request seen) {
+		if sleep(r.Context(), delay) {
+			next(w, r, request)
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
@@ -94,21 +93,29 @@ func testChallenge(flags uint32) []byte {
 
 const strongFlags = 0xe28a8235
 
-// ntlmHost accepts any password, and leaves sealed requests to the handler.
+// acceptNTLM answers a handshake, whatever the password. With no flags it offers no NTLM.
+func acceptNTLM(w http.ResponseWriter, r *http.Request, flags uint32) {
+	token, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(r.Header.Get("Authorization"), "Negotiate "))
+	if !bytes.HasPrefix(token, []byte("NTLMSSP\x00\x01")) {
+		return
+	}
+	w.Header().Set("WWW-Authenticate", "Negotiate "+base64.StdEncoding.EncodeToString(testChallenge(flags)))
+	if flags == 0 {
+		w.Header().Set("WWW-Authenticate", `Kerberos, Basic realm="WSMAN"`)
+	}
+	w.WriteHeader(http.StatusUnauthorized)
+}
+
+// ntlmHost leaves sealed requests to the handler.
 func ntlmHost(t *testing.T, flags uint32, sealed http.HandlerFunc) transport.Endpoint {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		token, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(r.Header.Get("Authorization"), "Negotiate "))
 		switch body, _ := io.ReadAll(r.Body); {
 		case bytes.Contains(body, []byte("Envelope")):
 			t.Error("a request crossed in clear text")
 		case len(body) > 0:
 			sealed(w, r)
-		case token[8] == 1 && flags == 0:
-			w.Header().Set("WWW-Authenticate", `Kerberos, Basic realm="WSMAN"`)
-			w.WriteHeader(http.StatusUnauthorized)
-		case token[8] == 1:
-			w.Header().Set("WWW-Authenticate", "Negotiate "+base64.StdEncoding.EncodeToString(testChallenge(flags)))
-			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			acceptNTLM(w, r, flags)
 		}
 	}))
 	t.Cleanup(server.Close)
@@ -134,24 +141,6 @@ func TestWeakOrMissingNTLMIsRefused(t *testing.T) {
 		_, err := ntlmHost(t, flags, func(http.ResponseWriter, *http.Request) { t.Error("a request was sent") }).Connect(t.Context())
 		if wantError(t, err, transport.Auth, want).PasswordRejected {
 			t.Errorf("%s: the password was blamed", want)
-		}
-	}
-}
-
-func TestForgottenLoginIsNotARejectedPassword(t *testing.T) {
-	t.Parallel()
-	var requests atomic.Int32
-	host := ntlmHost(t, strongFlags, func(w http.ResponseWriter, _ *http.Request) {
-		requests.Add(1)
-		w.WriteHeader(http.StatusUnauthorized)
-	})
-	for round := range int32(2) {
-		_, err := host.Connect(t.Context())
-		if wantError(t, err, transport.Auth, "HTTP 401").PasswordRejected {
-			t.Error("the password was blamed")
-		}
-		if got, want := requests.Load(), 2*(round+1); got != want {
-			t.Errorf("the host got %d requests, want %d: one more try for each Connect", got, want)
 		}
 	}
 }
