@@ -28,9 +28,14 @@ func Await(ctx context.Context, target Target, extra []Probe, report func(Ladder
 		last    Ladder
 		pace    pacer
 		machine = askMachine(ctx, target)
+		earlier *pending[MachineState]
 	)
 	for {
 		ladder := climb(ctx, scouted, extra, machine, machineGrace)
+		if ladder.Err != nil && ladder.Steps != nil && earlier != nil && !machine.finished() {
+			// A slow hypervisor's last answer explains more than none.
+			ladder = upToLogin(ctx, target, earlier, 0, ladder.Err)
+		}
 		if ctx.Err() != nil && !ladder.Ready {
 			// A climb that was cut short counts only if it got further.
 			if len(ladder.Steps) > len(last.Steps) {
@@ -49,7 +54,14 @@ func Await(ctx context.Context, target Target, extra []Probe, report func(Ladder
 		case <-ctx.Done():
 			return last, context.Cause(ctx)
 		}
-		machine = refresh(ctx, target, machine)
+		// A question that is still open stays so, and holds up no climb.
+		if machine != nil && machine.finished() && time.Since(machine.started) >= machineInterval {
+			earlier, machine = machine, askMachine(ctx, target)
+			if stopped(earlier) {
+				// It probably still is, and then no login need be begun.
+				machine.wait(ctx, machineGrace)
+			}
+		}
 	}
 }
 
@@ -57,20 +69,6 @@ func hopeless(err error) bool {
 	if err == nil {
 		return false
 	}
-	failure := loginFailure(err)
+	failure := asFailure(err)
 	return failure.Kind == transport.HostKey || failure.Kind == transport.Config || failure.PasswordRejected
-}
-
-// refresh asks the hypervisor again if its last answer is old. A question that
-// is still open stays so, and holds up no climb.
-func refresh(ctx context.Context, target Target, machine *pending[MachineState]) *pending[MachineState] {
-	if machine == nil || !machine.finished() || time.Since(machine.started) < machineInterval {
-		return machine
-	}
-	next := askMachine(ctx, target)
-	if stopped(machine) {
-		// It probably still is, and then no login need be begun.
-		next.wait(ctx, machineGrace)
-	}
-	return next
 }

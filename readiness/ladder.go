@@ -156,7 +156,7 @@ func upToLogin(ctx context.Context, target Target, machine *pending[MachineState
 	if port := loginPort(ctx, target); port != "" {
 		step := Step{Result: portOpen(port)}
 		step.Name = step.Token
-		if loginErr != nil && !loginFailure(loginErr).PortOpen {
+		if loginErr != nil && !asFailure(loginErr).PortOpen {
 			step.Result = dialFailure(loginErr)
 		}
 		if ladder.Steps = append(ladder.Steps, step); step.Outcome != Pass {

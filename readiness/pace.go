@@ -35,9 +35,9 @@ type pacer struct {
 // after returns how long to wait after a climb that ended now.
 func (p *pacer) after(ladder Ladder, now time.Time) time.Duration {
 	if ladder.Err == nil {
-		return pollInterval
+		return 2 * pollInterval
 	}
-	failure := loginFailure(ladder.Err)
+	failure := asFailure(ladder.Err)
 	if failure.Kind != transport.Auth {
 		p.booting = true
 		if !failure.PortOpen {

@@ -58,9 +58,9 @@ func clip(text string) string {
 // this machine, nothing has been seen.
 func dialFailure(err error) Result {
 	// A firewall's rejection is "no route to host". A jump host passes on only
-	// the words, and its own failures are transport errors.
-	_, onTheWay := errors.AsType[*transport.Error](err)
-	rejected := !onTheWay && strings.Contains(strings.ToLower(err.Error()), "no route to host")
+	// the words, and its own failures begin with its name.
+	text := strings.ToLower(asFailure(err).Error())
+	rejected := strings.Contains(text, "no route to host") && !strings.HasPrefix(text, "jump host ")
 	if rejected || errors.Is(err, transport.ErrRefused) {
 		return saidNo(err.Error())
 	}
@@ -77,12 +77,13 @@ func exchangeFailure(err error) Result {
 
 func timedOut(err error) bool {
 	network, ok := errors.AsType[net.Error](err)
-	return ok && network.Timeout() || errors.Is(err, context.DeadlineExceeded)
+	return ok && network.Timeout() || errors.Is(err, context.DeadlineExceeded) ||
+		strings.Contains(err.Error(), "no answer") // a transport's own deadline
 }
 
-// loginFailure returns the transport's account of a failed login. Any other
+// asFailure returns the transport's account of an error. Any other
 // error counts as a host that could not be reached.
-func loginFailure(err error) *transport.Error {
+func asFailure(err error) *transport.Error {
 	if failure, ok := errors.AsType[*transport.Error](err); ok {
 		return failure
 	}
@@ -93,7 +94,7 @@ func loginResult(name string, err error) Result {
 	if err == nil {
 		return passed(name+" login works", name+"-ready")
 	}
-	if failure := loginFailure(err); failure.PortOpen && failure.Kind != transport.Config {
+	if failure := asFailure(err); failure.PortOpen && failure.Kind != transport.Config {
 		return exchangeFailure(err)
 	}
 	return dialFailure(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http/httptrace"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -13,8 +14,10 @@ import (
 )
 
 const (
-	scoutInterval    = 350 * time.Millisecond
-	scoutDialTimeout = 2 * time.Second
+	scoutInterval = 350 * time.Millisecond
+	// A jump host goes on with a connection that was given up, and all of them
+	// reach sshd in the end. One in this many intervals earns no penalty.
+	jumpSpacing = 6
 	// A first SYN is sent again after a second. An answer slower than this may
 	// be to the second one.
 	promptAnswer = 900 * time.Millisecond
@@ -32,8 +35,12 @@ type scouts struct {
 	target Target
 	// heard is true while the server is known to answer.
 	heard bool
+	// lost is true if the last login ran out of time, so the next likely will.
+	lost bool
 	// mute counts the scouts that have connected since the port was last shut.
 	mute atomic.Int32
+	// direct is true once a scout was seen to connect from this machine.
+	direct atomic.Bool
 }
 
 func newScouts(target Target) *scouts { return &scouts{target: target} }
@@ -45,8 +52,9 @@ func (s *scouts) login(ctx context.Context) error {
 	} else {
 		err = s.scoutedLogin(ctx)
 	}
-	s.heard = err == nil || loginFailure(err).Kind != transport.Unreachable || loginFailure(err).PortOpen && !timedOut(err)
-	if err == nil || errors.Is(err, transport.ErrRefused) {
+	s.lost = err != nil && timedOut(err)
+	s.heard = err == nil || asFailure(err).PortOpen && !s.lost
+	if err == nil || !asFailure(err).PortOpen {
 		s.mute.Store(0)
 	}
 	return err
@@ -65,14 +73,14 @@ func (s *scouts) scoutedLogin(ctx context.Context) error {
 	err := s.target.Login(attempt)
 	abandon()
 	<-stuck.done
-	if stuck.value && err != nil && loginFailure(err).Kind == transport.Unreachable && ctx.Err() == nil {
+	if stuck.value && err != nil && asFailure(err).Kind == transport.Unreachable && ctx.Err() == nil {
 		return s.target.Login(ctx)
 	}
 	return err
 }
 
 // search sends scouts until one is answered. It reports whether that shows the
-// login to be stuck: a prompt answer to the first means that it is only slow.
+// login to be stuck: after a prompt answer to the first, it may be only slow.
 func (s *scouts) search(ctx context.Context) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	var out sync.WaitGroup
@@ -89,13 +97,13 @@ func (s *scouts) search(ctx context.Context) bool {
 			return stuck
 		case <-ticker.C:
 		}
-		if mute := s.mute.Load(); mute >= maxMuteScouts || mute > 0 && tick%2 == 1 {
+		if mute := s.mute.Load(); mute >= maxMuteScouts || tick%s.spacing(mute) != 0 {
 			continue
 		}
 		out.Go(func() {
 			if sent := time.Now(); s.scout(ctx) {
 				select {
-				case answers <- tick > 0 || time.Since(sent) > promptAnswer:
+				case answers <- s.lost || tick > 0 || time.Since(sent) > promptAnswer:
 				default:
 				}
 			}
@@ -103,15 +111,28 @@ func (s *scouts) search(ctx context.Context) bool {
 	}
 }
 
+// spacing returns the number of intervals from one scout to the next.
+func (s *scouts) spacing(mute int32) int {
+	switch {
+	case mute > 0:
+		return 2
+	case s.direct.Load():
+		return 1
+	}
+	return jumpSpacing
+}
+
 // scout reports whether the login port answers: with a refusal, with SSH's
 // greeting, or for WS-Man, which has none, by accepting.
 func (s *scouts) scout(ctx context.Context) bool {
-	dialing, cancel := context.WithTimeout(ctx, scoutDialTimeout)
-	defer cancel()
-	name, port, err := s.target.Endpoint.Address(dialing)
+	name, port, err := s.target.Endpoint.Address(ctx)
 	if err != nil {
 		return false
 	}
+	// A net.Dialer reports to this trace too.
+	dialing := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		ConnectStart: func(_, _ string) { s.direct.Store(true) },
+	})
 	conn, err := s.target.Endpoint.Dial(dialing, net.JoinHostPort(name, strconv.Itoa(port)))
 	if err != nil {
 		return errors.Is(err, transport.ErrRefused)

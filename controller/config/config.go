@@ -104,6 +104,9 @@ func (d document) build(dir string, hostNames []string) (*Config, *fault) {
 // @group, a plain address, or a comma-separated list of those. Each host comes
 // once, in the order given. Names and groups match in any letter case.
 func (c *Config) Expand(argument string) ([]Host, error) {
+	if passwordWithComma(argument) {
+		return nil, errPassword
+	}
 	var hosts []Host
 	seen := map[string]bool{}
 	for item := range strings.SplitSeq(argument, ",") {
@@ -119,6 +122,22 @@ func (c *Config) Expand(argument string) ([]Host, error) {
 		}
 	}
 	return hosts, nil
+}
+
+// passwordWithComma finds a URL whose password would be split into hosts and
+// shown: one with a port that is no number, and an @ later on.
+func passwordWithComma(argument string) bool {
+	for rest, found := argument, true; found; {
+		var item string
+		item, rest, found = strings.Cut(rest, ",")
+		_, authority, isURL := strings.Cut(item, "://")
+		_, port, hasPort := strings.Cut(authority, ":")
+		if isURL && hasPort && !strings.ContainsAny(authority, "@[") &&
+			strings.Trim(port, "0123456789/ ") != "" && strings.Contains(rest, "@") {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Config) match(item string) ([]Host, error) {

@@ -11,6 +11,8 @@ import (
 	"jobmon/readiness"
 )
 
+var errPassword = errors.New("an address must hold no password: use password_ref or JOBMON_PASSWORD")
+
 // A Host is all that is needed to reach one host. Its paths are absolute and it
 // holds no secret, so it can be stored.
 type Host struct {
@@ -77,7 +79,7 @@ func checkAddress(address string) error {
 	case address == "":
 		return errors.New("a host is empty: look for a stray comma or an unset variable")
 	case at >= 0 && strings.Contains(rest[:at], ":"):
-		return errors.New("an address must hold no password: use password_ref or JOBMON_PASSWORD")
+		return errPassword
 	case !isName(rest[at+1:]) || at == 0 || address[0] == '-' || strings.ContainsFunc(address, unicode.IsControl):
 		return fmt.Errorf("%q is not an address: write [user@]name[:port], or an ssh, winrm or winrms URL", address)
 	}
@@ -112,8 +114,8 @@ func (h *Host) checkLogin() *fault {
 		return faultAt("ca_file", "ca_file is only for a winrms:// address")
 	case h.Fingerprint != "" && !secure:
 		return faultAt("fingerprint", "fingerprint is only for a winrms:// address")
-	case h.Auth != "" && h.Auth != "ntlm" && h.Auth != "basic":
-		return faultAt("auth", "auth must be ntlm or basic")
+	case h.Auth != "" && h.Auth != "ntlm" && h.Auth != "kerberos" && h.Auth != "basic":
+		return faultAt("auth", "auth must be ntlm, kerberos or basic")
 	}
 	return nil
 }
