@@ -1,9 +1,11 @@
 package winrm
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -13,15 +15,19 @@ import (
 	"jobmon/internal/lab/windows"
 	"jobmon/internal/lab/windows/wsman"
 	"jobmon/transport"
+	"jobmon/transport/transporttest"
 )
 
-const cat = `C:\cat.exe`
+const (
+	puppet = `C:\puppet.exe`
+	cat    = puppet + " echo 0"
+)
 
 // One host serves all tests. Those that read its counters or change its
 // settings do not call t.Parallel.
 var (
-	sharedHost = windows.Shared()
-	installCat sync.Once
+	sharedHost    = windows.Shared()
+	installPuppet sync.Once
 )
 
 type labHost struct {
@@ -32,8 +38,9 @@ type labHost struct {
 func newLabHost(t testing.TB) labHost {
 	t.Helper()
 	h := sharedHost(t)
-	installCat.Do(func() {
-		if err := h.Build("./transport/winrm/testdata/cat", cat); err != nil {
+	installPuppet.Do(func() {
+		program, err := os.ReadFile(transporttest.BuildPuppet(t, "windows"))
+		if err := cmp.Or(err, os.WriteFile(h.Path(puppet), program, 0o700)); err != nil {
 			t.Fatal(err)
 		}
 	})
@@ -45,6 +52,12 @@ func newLabHost(t testing.TB) labHost {
 func strictLabHost(t *testing.T, changes ...func(*wsman.Settings)) labHost {
 	t.Helper()
 	h := newLabHost(t)
+	if h.before.OpenShells > 0 {
+		// Tests that break links leave shells to expire.
+		if err := h.RestartWinRM(); err != nil {
+			t.Fatal(err)
+		}
+	}
 	for _, change := range changes {
 		h.Configure(func(s *windows.Settings) { change(&s.WinRM) })
 	}
@@ -105,6 +118,23 @@ func ping(t testing.TB, p transport.Process, text string) {
 	if _, err := io.CopyN(&got, p, int64(len(text))); err != nil || got.String() != text {
 		t.Fatalf("got %q, %v; want %q", got.String(), err, text)
 	}
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	host, proxy := newLabHost(t).proxied(t)
+	transporttest.Run(t, transporttest.Subject{
+		Endpoint: host, Puppet: puppet, Windows: true, Bulk: 2 << 20,
+		// A cut alone is survived if no request was in flight.
+		Cut:     func() func() { proxy.Refuse(); proxy.Cut(); return proxy.Recover },
+		Silence: func() func() { proxy.Silence(); return proxy.Recover },
+	})
+}
+
+func TestConformanceOverHTTPS(t *testing.T) {
+	h := strictLabHost(t)
+	host := mustNew(t, h.https()+"?ca="+h.CAFile, h.options())
+	transporttest.Run(t, transporttest.Subject{Endpoint: host, Puppet: puppet, Windows: true, Bulk: 1 << 20})
 }
 
 // BenchmarkOneRequest is what a status call costs in this package.

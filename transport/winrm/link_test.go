@@ -76,8 +76,6 @@ func TestIdleConnectionsMayBeClosed(t *testing.T) {
 
 func TestCutAnywhereNeverLosesOrRepeats(t *testing.T) {
 	h := newLabHost(t)
-	// A shell whose Create reply is lost has no known id, and is left to expire.
-	t.Cleanup(func() { _ = h.RestartWinRM() })
 	data := strings.Repeat("0123456789", 100)
 	for _, direction := range []lab.Direction{lab.ToServer, lab.ToClient} {
 		for limit := int64(100); limit < 7000; limit += 700 {
