@@ -33,7 +33,7 @@ entered() {
 	mount -t proc proc "$root/proc"
 	mount -t tmpfs tmpfs "$root/tmp"
 	exec env -i PATH=/usr/sbin:/usr/bin:/usr/lib/wine HOME=/tmp USER=Administrator LANG=C.UTF-8 \
-		WINEPREFIX=/host/prefix WINEDEBUG=-all WINEDLLOVERRIDES='winedbg.exe,winemenubuilder.exe=' \
+		WINEPREFIX=/host/prefix WINEDEBUG=-all WINEDLLOVERRIDES='winedbg.exe,winemenubuilder.exe=;schtasks.exe,shutdown.exe,powershell.exe=n' \
 		"$(command -v chroot)" "$root" "$@"
 }
 

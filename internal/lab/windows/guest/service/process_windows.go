@@ -68,12 +68,18 @@ func (p *process) start(args guest.Start, job windows.Handle) (err error) {
 	}
 	var info windows.ProcessInformation
 	err = windows.CreateProcess(nil, wide(args.CommandLine), nil, nil, true,
-		args.Priority|windows.CREATE_SUSPENDED|windows.CREATE_UNICODE_ENVIRONMENT,
+		windows.CREATE_SUSPENDED|windows.CREATE_UNICODE_ENVIRONMENT,
 		wide(strings.Join(env, "\x00")+"\x00"), wide(args.Dir), &startup, &info)
 	if err != nil {
 		return err
 	}
 	defer windows.CloseHandle(info.Thread) //nolint:errcheck // It is only used below.
+	// Wine ignores a priority class among the creation flags.
+	if args.Priority != 0 {
+		if err := windows.SetPriorityClass(info.Process, args.Priority); err != nil {
+			return err
+		}
+	}
 	if job != 0 {
 		if err := windows.AssignProcessToJobObject(job, info.Process); err != nil {
 			return err
