@@ -33,6 +33,7 @@ type authenticator struct {
 	passwords passwords
 	// changedHostKey, if set, rules out passwords, as it does in OpenSSH.
 	changedHostKey *transport.Error
+	askedOpenSSH   bool
 
 	allowed  []string // the methods that the host last offered
 	factors  int      // how many attempts had partial success
@@ -68,13 +69,18 @@ func (a *authenticator) next(state *ssh.ClientAuthContext) (ssh.AuthMethod, erro
 		order = prefer(order, methodInteractive, methodPassword)
 	}
 	for _, name := range order {
+		if name == methodInteractive || name == methodPassword {
+			if err := a.tryOpenSSH(); err != nil {
+				return nil, err
+			}
+		}
 		if slices.Contains(a.allowed, name) {
 			if method := a.method(name); method != nil {
 				return method, nil
 			}
 		}
 	}
-	return nil, a.exhausted()
+	return nil, cmp.Or(a.tryOpenSSH(), a.exhausted())
 }
 
 // method returns the next attempt with the named method, or nil.

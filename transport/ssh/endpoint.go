@@ -4,6 +4,7 @@ package ssh
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -108,10 +109,23 @@ func (e *endpoint) Connect(ctx context.Context) (transport.Conn, error) {
 		return nil, err
 	}
 	c, err := e.login(ctx)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		return c, nil
 	}
-	return c, nil
+	if done, ok := errors.AsType[handover](err); ok {
+		return done.delegate, nil
+	}
+	if failed, ok := errors.AsType[*transport.Error](err); ok && errors.Is(err, errors.ErrUnsupported) {
+		d, sshErr := e.delegate(ctx)
+		if sshErr == nil {
+			return d, nil
+		}
+		if ctx.Err() != nil {
+			return nil, interrupted(ctx, "run ssh")
+		}
+		failed.Err = fmt.Errorf("%w; %w", failed.Err, sshErr)
+	}
+	return nil, err
 }
 
 func (e *endpoint) Address(ctx context.Context) (string, int, error) {

@@ -153,13 +153,12 @@ func (h *hostKeyCheck) checkSize(key ssh.PublicKey) error {
 }
 
 // certificateProblem returns what is wrong with a certificate from a trusted
-// authority, or "". Unlike x/crypto, OpenSSH allows patterns as principals, and
-// takes a host certificate with none as valid for every name.
+// authority, or "". Unlike x/crypto, OpenSSH takes a host certificate with no
+// principals as valid for every name.
 func (h *hostKeyCheck) certificateProblem(cert *ssh.Certificate) string {
 	now := uint64(time.Now().Unix())
 	blob := cert.Marshal()
 	signed := blob[:len(blob)-len(ssh.Marshal(struct{ Signature []byte }{ssh.Marshal(cert.Signature)}))]
-	isOurs := func(principal string) bool { return matches(principal, h.bareName()) }
 	switch {
 	case cert.SignatureKey.Verify(signed, cert.Signature) != nil:
 		return "has a bad signature"
@@ -173,7 +172,7 @@ func (h *hostKeyCheck) certificateProblem(cert *ssh.Certificate) string {
 		return "is not yet valid"
 	case now >= cert.ValidBefore:
 		return "has expired"
-	case len(cert.ValidPrincipals) > 0 && !slices.ContainsFunc(cert.ValidPrincipals, isOurs):
+	case len(cert.ValidPrincipals) > 0 && !slices.Contains(cert.ValidPrincipals, h.bareName()):
 		return "is not for the name " + h.bareName()
 	}
 	return ""

@@ -146,7 +146,7 @@ func (j *jumpHost) dial(ctx context.Context, address string, timeout time.Durati
 	}
 	go ssh.DiscardRequests(tunnel.requests)
 	return bridge(tunnel, func() {
-		go tunnel.Close() //nolint:errcheck // a silent link would block it
+		go tunnel.Close() // a silent link would block it
 		j.release()
 	}), nil
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha1" //nolint:gosec // the format of hashed host names
+	"crypto/sha1" // the format of hashed host names
 	"encoding/base64"
 	"errors"
 	"os"

@@ -63,8 +63,12 @@ func (e *endpoint) login(ctx context.Context) (*conn, error) {
 		return newConn(e, l.link, client), nil
 	}
 
-	failed := auth.explain(l.classify(ctx, err))
 	_ = l.link.Close()
+	if done, ok := errors.AsType[handover](err); ok {
+		queue.logins.Add(1)
+		return nil, done
+	}
+	failed := auth.explain(l.classify(ctx, err))
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, context.Cause(ctx)
 	}

@@ -152,7 +152,7 @@ func (p *passwords) interactive(isLaterFactor bool) ssh.AuthMethod {
 }
 
 func (p *passwords) answer(preamble, question string, echo bool) (string, error) {
-	if !echo && asksForPassword.MatchString(question) && !asksForOther.MatchString(question) {
+	if !echo && isPasswordQuestion(question) {
 		p.settle(false) // to be asked again is to be rejected
 		return p.take()
 	}
@@ -167,4 +167,8 @@ func (p *passwords) answer(preamble, question string, echo bool) (string, error)
 	return converse(p.login, func() (string, error) {
 		return p.prompter.Ask(prefix+strings.ReplaceAll(text, "\n", "\n"+prefix), echo)
 	})
+}
+
+func isPasswordQuestion(question string) bool {
+	return asksForPassword.MatchString(question) && !asksForOther.MatchString(question)
 }

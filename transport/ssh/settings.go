@@ -3,7 +3,7 @@ package ssh
 import (
 	"cmp"
 	"context"
-	"crypto/sha1" //nolint:gosec // OpenSSH defines the %C token with SHA-1
+	"crypto/sha1" // OpenSSH defines the %C token with SHA-1
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -191,7 +191,7 @@ func (s *settings) expand(text string, extra ...string) string {
 	machine, _ := os.Hostname()
 	short, _, _ := strings.Cut(machine, ".")
 	host, port, login, jump := s.get("hostname"), s.get("port"), s.get("user"), s.get("proxyjump")
-	hash := sha1.Sum([]byte(machine + host + port + login + jump)) //nolint:gosec // a file name, not a secret
+	hash := sha1.Sum([]byte(machine + host + port + login + jump)) // a file name, not a secret
 	return strings.NewReplacer(append(extra,
 		"%%", "%", "%C", hex.EncodeToString(hash[:]), "%d", account().HomeDir, "%h", host, "%i", account().Uid,
 		"%j", jump, "%k", cmp.Or(s.get("hostkeyalias"), s.get("host")), "%L", short, "%l", machine,
