@@ -96,7 +96,7 @@ func (l *login) handshake(auth *authenticator) (*ssh.Client, error) {
 			MACs:    s.list("macs", supported.MACs...),
 		},
 		User:              s.get("user"),
-		HostKeyAlgorithms: known.order(s.list("hostkeyalgorithms", supported.HostKeys...)),
+		HostKeyAlgorithms: known.order(s.list("hostkeyalgorithms", prefer(supported.HostKeys, ssh.CertAlgoED25519v01, ssh.KeyAlgoED25519)...)),
 		HostKeyCallback:   hostKeys.verify,
 		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 			auth.changedHostKey = hostKeys.changed
