@@ -13,6 +13,9 @@ import (
 // DirectivePrefix begins each line by which a job speaks to jobmon.
 const DirectivePrefix = "::jobmon "
 
+// MaxOutputValue is the size of the largest value of an output line.
+const MaxOutputValue = 16 << 10
+
 // maxExpect keeps twice the expectation within a Duration.
 const maxExpect = 10 * 365 * 24 * time.Hour
 

@@ -1,6 +1,10 @@
 package marker
 
-import "time"
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+)
 
 // A Probe is a parsed probe. Text is how the user wrote it.
 type Probe struct {
@@ -26,6 +30,18 @@ type Reading struct {
 	Summary  string  `json:"summary,omitempty"`
 	Token    string  `json:"token,omitempty"`
 	Liveness *bool   `json:"liveness,omitempty"`
+}
+
+// ShortToken returns a token that fits a status line, and differs from another
+// exactly when the given ones do.
+func ShortToken(token string) string {
+	const limit = 120
+	short := OneLine(token, limit)
+	if len(token) <= limit && short == token {
+		return token
+	}
+	sum := sha256.Sum256([]byte(token))
+	return fmt.Sprintf("%s #%x", short, sum[:6])
 }
 
 // A Check is how one verify probe stands.
@@ -67,4 +83,10 @@ func (c Checks) Deciding() (index int, over bool) {
 // in force: often enough that a stall is never an artefact of sampling.
 func SampleEvery(threshold time.Duration) time.Duration {
 	return min(max(threshold/8, 100*time.Millisecond), 10*time.Second)
+}
+
+// VerifyPause is the wait after a verify probe's tries so far: short while a
+// service may just be coming up, longer later.
+func VerifyPause(tries int, timeout time.Duration) time.Duration {
+	return min(100*time.Millisecond<<min(tries, 10), 2*time.Second, timeout/4)
 }

@@ -3,6 +3,7 @@ package marker
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 )
 
@@ -97,13 +98,13 @@ type UploadRequest struct {
 // A Piece is a directory, a symbolic link, or a part of a file.
 type Piece struct {
 	// Path is relative, with forward slashes.
-	Path       Exact     `json:"path"`
-	IsDir      bool      `json:"is_dir,omitempty"`
-	Link       Exact     `json:"link,omitempty"`
-	Executable bool      `json:"executable,omitempty"`
-	ModTime    time.Time `json:"mod_time,omitzero"`
-	Offset     int64     `json:"offset,omitempty"`
-	Length     int       `json:"length,omitempty"`
+	Path    Exact       `json:"path"`
+	IsDir   bool        `json:"is_dir,omitempty"`
+	Link    Exact       `json:"link,omitempty"`
+	Mode    fs.FileMode `json:"mode,omitempty"`
+	ModTime time.Time   `json:"mod_time,omitzero"`
+	Offset  int64       `json:"offset,omitempty"`
+	Length  int         `json:"length,omitempty"`
 	// SHA256 is the whole file's, and comes with its last part.
 	SHA256 string `json:"sha256,omitempty"`
 }
@@ -125,29 +126,6 @@ type ObserveRequest struct {
 	Wait  time.Duration `json:"wait_ns,omitempty"`
 }
 
-// An Observation is the facts about a job at one moment, with no judgement.
-type Observation struct {
-	Job    Job     `json:"job"`
-	State  State   `json:"state"`
-	Result *Result `json:"result,omitempty"`
-	Now    Stamp   `json:"now"`
-	// Supervised is true if a supervisor holds the job's lock, and Running if
-	// the command's process exists. Both are read before State and Result.
-	Supervised bool `json:"supervised"`
-	Running    bool `json:"running"`
-	// ShuttingDown is read only when the job is gone with no result.
-	ShuttingDown bool   `json:"shutting_down,omitempty"`
-	Cursor       string `json:"cursor"`
-	// LogPath is where the log is on the host, and Tail its last records of output.
-	LogPath string `json:"log_path"`
-	Tail    []byte `json:"tail,omitempty"`
-	// Damage says why the job's files cannot be read. Only Job.Spec.ID is then set.
-	Damage string `json:"damage,omitempty"`
-}
-
-// Rebooted reports whether the host has restarted since the job last ran.
-func (o *Observation) Rebooted() bool { return o.Now.Boot != o.State.Boot() }
-
 // LogRequest reads whole records from an offset; the reply's body holds them.
 type LogRequest struct {
 	Job    string `json:"job"`
@@ -155,9 +133,11 @@ type LogRequest struct {
 	// Epochs is the count that came with the offset. A power cut may lose the
 	// end of a log, and the next epoch then begins before the offset.
 	Epochs int `json:"epochs,omitempty"`
-	// Last replaces Offset by the start of that many last lines.
-	Last  *int `json:"last,omitempty"`
-	Limit int  `json:"limit"`
+	// Last replaces Offset by the start of that many last lines. Heartbeats do
+	// not count, nor with OnlyOutput do the agent's other records.
+	Last       *int `json:"last,omitempty"`
+	OnlyOutput bool `json:"only_output,omitempty"`
+	Limit      int  `json:"limit"`
 	// Wait holds the reply back for at most this long while there is nothing new.
 	Wait time.Duration `json:"wait_ns,omitempty"`
 }

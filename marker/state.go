@@ -54,6 +54,8 @@ type State struct {
 	Restart Stamp `json:"restart,omitzero"`
 	// ExitCode is the code that the command ended with, if Restart is set.
 	ExitCode *uint32 `json:"exit_code,omitempty"`
+	// Shutdown is when the supervisor saw the host begin to go down.
+	Shutdown Stamp `json:"shutdown,omitzero"`
 	// Lost is when the supervisor and the command were found gone, with no result.
 	Lost Stamp `json:"lost,omitzero"`
 
@@ -67,6 +69,9 @@ type State struct {
 	// Finished is true when nothing is left for a supervisor to do.
 	Finished bool `json:"finished,omitempty"`
 }
+
+// CleanupRunning is State.Cleanup while the cleanup command runs.
+const CleanupRunning = "running"
 
 // An Epoch is one boot of the host, and where its part of the log begins.
 type Epoch struct {

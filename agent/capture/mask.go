@@ -1,0 +1,96 @@
+package capture
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Masked stands in the log for a secret.
+const Masked = "***"
+
+// A Masker hides secrets in one stream, however it is split into writes.
+type Masker struct {
+	secrets [][]byte
+	// held is the end of the stream so far that may be the start of a secret.
+	// Its first covered bytes belong to one that was already masked.
+	held    []byte
+	covered int
+}
+
+// NewMasker returns a masker for the values. It hides each also in the forms
+// that a stream is apt to give it: trimmed, and with CRLF line endings.
+func NewMasker(secrets []string) *Masker {
+	m := &Masker{}
+	for _, secret := range secrets {
+		value := []byte(secret)
+		trimmed := bytes.TrimSpace(value)
+		for _, form := range [][]byte{value, trimmed, bytes.ReplaceAll(trimmed, []byte("\n"), []byte("\r\n"))} {
+			if len(form) > 0 && !slices.ContainsFunc(m.secrets, func(s []byte) bool { return bytes.Equal(s, form) }) {
+				m.secrets = append(m.secrets, form)
+			}
+		}
+	}
+	return m
+}
+
+// Mask returns as much of the stream as can be told from a secret by now, or
+// at its end all that is left. Secrets that overlap become one mask.
+func (m *Masker) Mask(piece []byte, end bool) []byte {
+	if len(m.secrets) == 0 {
+		return piece
+	}
+	text := append(m.held, piece...)
+	safe := len(text)
+	if !end {
+		safe = m.undecidedFrom(text)
+	}
+	var out []byte
+	next := m.covered
+	for _, found := range m.find(text, safe) {
+		if found.start >= next {
+			out = append(append(out, text[next:found.start]...), Masked...)
+		}
+		next = max(next, found.end)
+	}
+	if next < safe {
+		out = append(out, text[next:safe]...)
+	}
+	m.held, m.covered = slices.Clone(text[safe:]), max(0, next-safe)
+	return out
+}
+
+// undecidedFrom returns where the longest ending of text begins that more
+// bytes could make into a secret.
+func (m *Masker) undecidedFrom(text []byte) int {
+	from := len(text)
+	for _, secret := range m.secrets {
+		for i := max(0, len(text)-len(secret)+1); i < from; i++ {
+			if bytes.HasPrefix(secret, text[i:]) {
+				from = i
+			}
+		}
+	}
+	return from
+}
+
+type span struct{ start, end int }
+
+// find returns, in order, the secrets that begin before an offset.
+func (m *Masker) find(text []byte, before int) (found []span) {
+	for _, secret := range m.secrets {
+		for from := 0; ; from++ {
+			at := bytes.Index(text[from:], secret)
+			if from += at; at < 0 || from >= before {
+				break
+			}
+			found = append(found, span{from, from + len(secret)})
+		}
+	}
+	slices.SortFunc(found, func(a, b span) int { return a.start - b.start })
+	return found
+}
+
+// MaskText hides secrets in one whole text.
+func MaskText(text string, secrets []string) string {
+	return string(NewMasker(secrets).Mask([]byte(text), true))
+}

@@ -1,0 +1,69 @@
+package capture
+
+import (
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"jobmon/agent/proc"
+	"jobmon/marker"
+)
+
+// Sink is where a stream's content goes, with its secrets masked.
+type Sink struct {
+	// Output gets each piece as it comes.
+	Output func(source marker.Source, piece []byte)
+	// Line gets each ::jobmon line after that, or with AllLines every line.
+	Line     func(line []byte)
+	AllLines bool
+	Secrets  []string
+}
+
+// A stream carries one of a command's outputs to a Sink, until it ends or the
+// reader's deadline passes.
+type stream struct {
+	reader, writer    *os.File
+	recorded, drained chan struct{}
+	wasCut            bool
+}
+
+func openStream(source marker.Source, sink Sink) (*stream, error) {
+	reader, writer, err := proc.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	s := &stream{reader: reader, writer: writer, recorded: make(chan struct{}), drained: make(chan struct{})}
+	go s.pump(source, sink)
+	return s, nil
+}
+
+func (s *stream) pump(source marker.Source, sink Sink) {
+	defer close(s.drained)
+	defer s.reader.Close()
+	masker := NewMasker(sink.Secrets)
+	lines := lineReader{all: sink.AllLines, line: sink.Line}
+	deliver := func(piece []byte, end bool) {
+		if piece = masker.Mask(piece, end); len(piece) > 0 {
+			sink.Output(source, piece)
+			lines.read(piece)
+		}
+	}
+	buffer := make([]byte, 64<<10)
+	copyFrom := func(r io.Reader) error {
+		for {
+			n, err := r.Read(buffer)
+			if deliver(buffer[:n], false); err != nil {
+				return err
+			}
+		}
+	}
+	if s.wasCut = errors.Is(copyFrom(s.reader), os.ErrDeadlineExceeded); s.wasCut {
+		_ = s.reader.SetReadDeadline(time.Time{})
+		_ = copyFrom(io.LimitReader(s.reader, int64(proc.Pending(s.reader))))
+	}
+	deliver(nil, true)
+	lines.flush()
+	close(s.recorded)
+	_, _ = io.Copy(io.Discard, s.reader)
+}

@@ -1,0 +1,123 @@
+//go:build unix
+
+package host
+
+import (
+	"os"
+	"os/exec"
+	"os/user"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"jobmon/marker"
+)
+
+// AsksForReboot reports whether a job that resumes asks for a restart by
+// ending with this code.
+func AsksForReboot(code uint32) bool { return code == 194 }
+
+// MeansRebootDue reports whether the code is a success that needs a restart.
+func MeansRebootDue(uint32) bool { return false }
+
+// CodePage returns the code page of console programs; 0 means none.
+func CodePage() uint32 { return 0 }
+
+// Privileged reports whether this process may administer the host.
+func Privileged() bool { return os.Geteuid() == 0 }
+
+// User returns the name of this process's user.
+var User = sync.OnceValue(func() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return strconv.Itoa(os.Geteuid())
+})
+
+// HasSystemd reports whether systemd is the host's init, as sd_booted does.
+func HasSystemd() bool { return Exists("/run/systemd/system") }
+
+// Exists reports whether there is a file at the path.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func uptime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(uptimeClock, &now) // fails only for an unknown clock
+	return time.Duration(now.Nano())
+}
+
+func prepareTool(cmd *exec.Cmd) {
+	// With no terminal, nothing can prompt. The messages of sudo are read.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = append(os.Environ(), "LC_ALL=C")
+	if runtimeDir := "/run/user/" + strconv.Itoa(os.Geteuid()); Exists(runtimeDir) {
+		cmd.Env = append(cmd.Env, "XDG_RUNTIME_DIR="+runtimeDir)
+	}
+}
+
+// ShuttingDown reports whether the host has begun to go down.
+func ShuttingDown() bool {
+	if HasSystemd() {
+		if state, _ := Run("systemctl", "is-system-running"); state != "" && state != "unknown" {
+			return state == "stopping"
+		}
+		// The bus stops before the host does, and by then logins are barred.
+		return Exists("/run/nologin")
+	}
+	if level, err := os.ReadFile("/run/openrc/softlevel"); err == nil {
+		return string(level) == "shutdown" || string(level) == "reboot"
+	}
+	level, _ := Run("/sbin/runlevel")
+	return strings.HasSuffix(level, " 0") || strings.HasSuffix(level, " 6")
+}
+
+// Reboot asks the host to restart, through sudo if this user may not.
+func Reboot(credentials marker.Credentials) error {
+	command := []string{"/sbin/shutdown", "-r", "now"}
+	if HasSystemd() {
+		command = []string{"systemctl", "--no-ask-password", "--no-block", "--ignore-inhibitors", "reboot"}
+	} else if !Exists(command[0]) {
+		command = []string{"/sbin/reboot"}
+	}
+	_, err := Run(command...)
+	if err != nil && !Privileged() {
+		err = Sudo(credentials, command...)
+	}
+	if err != nil && ShuttingDown() {
+		return nil
+	}
+	return err
+}
+
+// Sudo runs a command as root. It never waits for a prompt.
+func Sudo(credentials marker.Credentials, args ...string) error {
+	tool := Tool{Args: append([]string{"sudo", "-n", "--"}, args...)}
+	if credentials.SudoPassword != "" {
+		tool = Tool{Args: append([]string{"sudo", "-S", "-p", "", "--"}, args...), Stdin: string(credentials.SudoPassword) + "\n"}
+	}
+	_, err := tool.Run()
+	if err == nil {
+		return nil
+	}
+	says := func(phrase string) bool { return strings.Contains(err.Error(), phrase) }
+	switch {
+	case says("must have a tty"):
+		return marker.Refusef("sudo demands a terminal (requiretty), and a detached job has none").
+			WithHint(`add "Defaults:%s !requiretty" to sudoers, or log in as root`, User())
+	case says("incorrect password"), says("try again"), says("Authentication failed"):
+		return marker.Refusef("sudo rejected the password of user %s", User())
+	case says("password is required"), says("authentication is required"):
+		return marker.Refusef("sudo wants a password for user %s", User()).WithCode(marker.CodeSudoPassword)
+	}
+	return err
+}
+
+// CanActFor reports whether this process has the rights that the job ran with.
+func CanActFor(spec *marker.Spec) bool { return !spec.Sudo || Privileged() }

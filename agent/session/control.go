@@ -1,0 +1,77 @@
+package session
+
+import (
+	"errors"
+	"io/fs"
+	"time"
+
+	"jobmon/agent/jobdir"
+	"jobmon/agent/supervisor"
+	"jobmon/marker"
+)
+
+// finishPatience is how long a supervisor may take to let go after its verdict.
+const finishPatience = 5 * time.Second
+
+func (s *session) control(request *marker.ControlRequest) (*marker.Observation, error) {
+	dir, err := s.open(request.Job)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	reached, controlErr := supervisor.Control(dir, request)
+	o, err := s.observe(&marker.ObserveRequest{Job: request.Job, Exact: true})
+	switch {
+	case err != nil || reached || !o.Live():
+		return o, err
+	case controlErr != nil || !request.Cancel:
+		return o, controlErr
+	}
+	if err := s.tend(dir, o, supervisor.Cancel); err != nil {
+		return nil, err
+	}
+	return s.observe(&marker.ObserveRequest{Job: request.Job, Exact: true})
+}
+
+func (s *session) remove(request *marker.RemoveRequest) (kept []string, err error) {
+	turn, err := s.root.LockID(request.Job)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.Release()
+	dir, err := s.open(request.Job)
+	if marker.HasCode(err, marker.CodeNoSuchJob) {
+		return nil, nil // a repeat, after a lost reply
+	} else if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	o, err := s.look(dir)
+	if err != nil {
+		return nil, noSuchJob(request.Job, err)
+	}
+	if o.Live() {
+		return nil, marker.Refusef("job %s is still live", request.Job).WithHint("wait for it or cancel it first")
+	}
+	writer, err := dir.Attend(finishPatience)
+	if errors.Is(err, fs.ErrNotExist) && dir.Furnish() == nil {
+		writer, err = dir.Attend(0)
+	}
+	if errors.Is(err, jobdir.ErrLocked) {
+		return nil, marker.Refusef("job %s is still in use: its supervisor has not finished", request.Job).
+			WithHint("try again when its cleanup has ended")
+	} else if err != nil {
+		return nil, err
+	}
+	if o.Job.Uploads != "" {
+		kept = jobdir.Upload{Path: string(o.Job.Uploads)}.Remove()
+	}
+	// The note comes first, so that nobody finds the job missing. On a full disk
+	// it has to come after.
+	noteErr := s.root.NoteRemoval(request.Job)
+	foreign, err := dir.Delete(writer)
+	if noteErr != nil {
+		_ = s.root.NoteRemoval(request.Job)
+	}
+	return append(kept, foreign...), err
+}
