@@ -33,12 +33,21 @@ type Frame struct {
 
 // WriteFrame sends one frame in one Write.
 func WriteFrame(w io.Writer, id uint32, head any, body []byte) error {
+	frame, err := EncodeFrame(id, head, body)
+	if err == nil {
+		_, err = w.Write(frame)
+	}
+	return err
+}
+
+// EncodeFrame returns the bytes of a frame.
+func EncodeFrame(id uint32, head any, body []byte) ([]byte, error) {
 	encoded, err := json.Marshal(head)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(encoded) > MaxBody || len(body) > MaxBody {
-		return fmt.Errorf("message is larger than the limit of %d MiB", MaxBody>>20)
+		return nil, fmt.Errorf("message is larger than the limit of %d MiB", MaxBody>>20)
 	}
 	frame := make([]byte, 0, frameHeader+len(encoded)+len(body))
 	frame = append(append(frame, frameMagic...), frameVersion)
@@ -46,8 +55,7 @@ func WriteFrame(w io.Writer, id uint32, head any, body []byte) error {
 	frame = binary.BigEndian.AppendUint32(frame, uint32(len(encoded)))
 	frame = binary.BigEndian.AppendUint32(frame, uint32(len(body)))
 	frame = binary.BigEndian.AppendUint32(frame, checksum(frame[len(frameMagic):], encoded, body))
-	_, err = w.Write(append(append(frame, encoded...), body...))
-	return err
+	return append(append(frame, encoded...), body...), nil
 }
 
 // ReadFrame returns the next frame, passing over any text before it.

@@ -1,0 +1,7 @@
+//go:build !bundled
+
+package bundle
+
+import "embed"
+
+var packed embed.FS
