@@ -8,6 +8,8 @@ const MaxSize = 1 << 20
 const (
 	maxDepth     = 64
 	maxEntries   = 10_000 // in one mapping or list
+	maxTotal     = 50_000 // entries in the file
+	maxMerged    = 16     // mappings after one <<
 	maxKeyLength = 1024   // YAML's own limit
 	maxExpanded  = 16 << 20
 	// nodeSize is what a value counts towards maxExpanded, besides its text.
@@ -22,7 +24,7 @@ func checkShape(tokens token.Tokens) error {
 		kind            token.Type
 	}
 	var open []level
-	brackets := 0
+	brackets, total := 0, 0
 	for _, current := range tokens {
 		line := current.Position.Line
 		start := current
@@ -34,6 +36,7 @@ func checkShape(tokens token.Tokens) error {
 		switch current.Type {
 		case token.SequenceStartType, token.MappingStartType:
 			brackets++
+			total++
 			open = append(open, level{entries: 1})
 		case token.SequenceEndType, token.MappingEndType:
 			if brackets > 0 {
@@ -43,6 +46,7 @@ func checkShape(tokens token.Tokens) error {
 		case token.CollectEntryType:
 			if brackets > 0 {
 				open[len(open)-1].entries++
+				total++
 			}
 		case token.SequenceEntryType, token.MappingValueType, token.MappingKeyType:
 			if brackets > 0 {
@@ -61,9 +65,13 @@ func checkShape(tokens token.Tokens) error {
 				}
 			}
 			here.entries++
+			total++
 			open = append(open, here)
 		default:
 			continue
+		}
+		if total > maxTotal {
+			return errorAt(line, "more than %d entries in the file", maxTotal)
 		}
 		if len(open) > maxDepth {
 			return errorAt(line, "nested more than %d levels deep", maxDepth)

@@ -146,9 +146,9 @@ func (a anchors) buildMapping(line int, pairs ...*ast.MappingValueNode) (*node, 
 
 // merge adds the keys of each source that the mapping does not have yet.
 func (n *node) merge(sources []entry, present map[string]int) error {
-	for _, source := range sources {
-		if source.value.shape != mapping {
-			return errorAt(source.line, "<< takes a mapping or a list of mappings")
+	for i, source := range sources {
+		if source.value.shape != mapping || i == maxMerged {
+			return errorAt(source.line, "<< takes a mapping, or a list of up to %d", maxMerged)
 		}
 		for _, e := range source.value.entries {
 			if _, seen := present[e.key]; seen {

@@ -110,7 +110,7 @@ func repeat(count int, line func(int) string) string {
 
 func TestFaults(t *testing.T) {
 	for text, want := range map[string]string{
-		"name: a\nnmae: hunter2":     `f:2: unknown key "nmae" in the file: the keys are any, count, every,`,
+		"name: a\ntitle: hunter2":    `f:2: unknown key "title" in the file: the keys are any, count, every,`,
 		"next:\n  5: hunter2":        `f:2: unknown key "5" in next`,
 		"name: a\n\nname: hunter2":   `f:3: duplicate key "name" (first on line 1)`,
 		"any: {1: a,\n '1': b}":      `f:2: duplicate key "1"`,
@@ -134,10 +134,11 @@ func TestFaults(t *testing.T) {
 		"any: {<<: x}":               "f:1: << takes a mapping",
 		strings.Repeat("#", 1<<20+1): "f:1: the file is larger than 1 MiB",
 
-		"any: " + strings.Repeat("[", 100_000):    "nested more than 64",
-		strings.Repeat("- ", 100_000):             "nested more than 64",
-		strings.Repeat("k", 2000) + ": 1":         "longer than 1024",
-		"list:\n" + strings.Repeat("-\n", 10_001): "f:10002: more than 10000 entries",
+		"any: " + strings.Repeat("[", 100_000):                "nested more than 64",
+		strings.Repeat("a:\n"+strings.Repeat("-\n", 9000), 6): "f:50001: more than 50000 entries in the file",
+		strings.Repeat("- ", 100_000):                         "nested more than 64",
+		strings.Repeat("k", 2000) + ": 1":                     "longer than 1024",
+		"list:\n" + strings.Repeat("-\n", 10_001):             "f:10002: more than 10000 entries",
 
 		repeat(10_001, func(i int) string { return fmt.Sprintf("k%d:\n- a\n", i) }):                                     "more than 10000 entries",
 		"a0: &a0 x\n" + repeat(40, func(i int) string { return fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i) }): "aliases expand",
