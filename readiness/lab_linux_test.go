@@ -78,6 +78,19 @@ func TestAwaitClimbsAsARealHostComesUp(t *testing.T) {
 	}
 }
 
+func TestABootingSystemsRefusalCountsAsAFailedAuthentication(t *testing.T) {
+	t.Parallel()
+	host := lab.Systemd(t, lab.SystemdOptions{})
+	host.Run(t, "echo System is booting up. > /run/nologin")
+	ladder := Climb(t.Context(), realTarget(t, host.As(t, lab.PlainUser), ""), nil)
+	var pace pacer
+	now := time.Now()
+	pace.after(ladder, now)
+	if hopeless(ladder.Err) || !pace.booting || pace.penaltyEnds.Sub(now) != authFailPenalty {
+		t.Errorf("got %+v, paced as %+v", ladder, pace)
+	}
+}
+
 func TestAClimbIsOneConnection(t *testing.T) {
 	t.Parallel()
 	server := lab.OpenSSH(t, lab.SSHOptions{})

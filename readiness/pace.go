@@ -38,18 +38,30 @@ func (p *pacer) after(ladder Ladder, now time.Time) time.Duration {
 		return 2 * pollInterval
 	}
 	failure := asFailure(ladder.Err)
-	if failure.Kind != transport.Auth {
-		p.booting = true
-		if !failure.PortOpen {
-			return pollInterval
-		}
-		return max(2*pollInterval, p.charge(noAuthPenalty, now))
+	p.booting = p.booting || failure.Kind != transport.Auth || justStarted(ladder.Machine)
+	var pause time.Duration
+	switch {
+	case failure.Kind == transport.Auth || hungUpInAuth(failure):
+		pause = max(3*pollInterval, p.charge(authFailPenalty, now))
+	case failure.PortOpen:
+		pause = max(2*pollInterval, p.charge(noAuthPenalty, now))
+	default:
+		pause = pollInterval
 	}
-	pause := max(3*pollInterval, p.charge(authFailPenalty, now))
-	if p.booting = p.booting || showsBoot(ladder); p.booting {
+	if p.booting {
 		return pause
 	}
 	return max(pause, p.avoidBan(now))
+}
+
+// hungUpInAuth recognises how sshd turns users away while the system boots. It
+// penalises that as a failed authentication.
+func hungUpInAuth(failure *transport.Error) bool {
+	return failure.PortOpen && strings.Contains(failure.Error(), "log in as ")
+}
+
+func justStarted(vm *MachineState) bool {
+	return vm != nil && (vm.Restarting || vm.Uptime > 0 && vm.Uptime < banWindow)
 }
 
 // charge adds a penalty, and returns the time until another could be afforded.
@@ -71,12 +83,4 @@ func (p *pacer) avoidBan(now time.Time) time.Duration {
 		return pauses[len(p.failures)-1]
 	}
 	return p.failures[0].Add(banWindow + time.Second).Sub(now)
-}
-
-// showsBoot looks for a VM just powered on, or for pam_nologin's message.
-func showsBoot(ladder Ladder) bool {
-	if vm := ladder.Machine; vm != nil && (vm.Restarting || vm.Uptime > 0 && vm.Uptime < banWindow) {
-		return true
-	}
-	return strings.Contains(ladder.Err.Error(), "booting up")
 }
