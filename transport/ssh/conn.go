@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -11,7 +12,10 @@ import (
 	"jobmon/transport"
 )
 
-var errRequestRefused = errors.New("the host refused the request")
+var (
+	errRequestRefused = errors.New("the host refused the request")
+	errClosedEarly    = errors.New("the host closed the session")
+)
 
 type conn struct {
 	endpoint *endpoint
@@ -28,9 +32,11 @@ func newConn(e *endpoint, l *link, client *ssh.Client) *conn {
 	return &conn{endpoint: e, link: l, client: client}
 }
 
-func (c *conn) Windows() bool {
-	return bytes.Contains(c.client.ServerVersion(), []byte("OpenSSH_for_Windows"))
+func (c *conn) serverIs(name string) bool {
+	return bytes.Contains(c.client.ServerVersion(), []byte(name))
 }
+
+func (c *conn) Windows() bool { return c.serverIs("OpenSSH_for_Windows") }
 
 // Close waits for nothing from the host.
 func (c *conn) Close() error { return c.link.Close() }
@@ -48,6 +54,17 @@ func (c *conn) startSession(ctx context.Context, request, argument string) (*pro
 	limit := c.endpoint.replyTimeout()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, noAnswer(limit))
 	defer cancel()
+	for {
+		p, err := c.trySession(ctx, request, argument)
+		// When a command exits, Dropbear also closes the sessions that have none
+		// yet, and ignores their requests: so nothing has run.
+		if !errors.Is(err, errClosedEarly) || !c.serverIs("dropbear") {
+			return p, err
+		}
+	}
+}
+
+func (c *conn) trySession(ctx context.Context, request, argument string) (*process, error) {
 	session, err := c.openChannel(ctx, "session", nil)
 	if err != nil {
 		return nil, err
@@ -61,7 +78,9 @@ func (c *conn) startSession(ctx context.Context, request, argument string) (*pro
 		}
 		return session.SendRequest(request, true, ssh.Marshal(struct{ Argument string }{argument}))
 	})
-	if err == nil && !accepted {
+	if errors.Is(err, io.EOF) {
+		err = errClosedEarly
+	} else if err == nil && !accepted {
 		err = errRequestRefused
 	}
 	if err != nil {

@@ -19,8 +19,8 @@ func TestRefusedMuteAndRestartedServers(t *testing.T) {
 	server := openSSH(t)
 	e := openWith(t, server.Access)
 	server.Stop()
-	if failed := expectFailure(t, e, transport.Unreachable); failed.PortOpen || !errors.Is(failed, transport.ErrRefused) {
-		t.Errorf("a closed port gave %+v", *failed)
+	if failed := expectFailure(t, e, transport.Unreachable); failed.PortOpen || !errors.Is(failed.Err, transport.ErrRefused) {
+		t.Errorf("a closed port gave %+v", failed)
 	}
 	server.Start()
 	expectLogin(t, e)
@@ -53,7 +53,7 @@ func TestCutDuringLoginIsNeverARejection(t *testing.T) {
 	for _, at := range cuts {
 		proxy.CutNextAfter(at, lab.ToServer)
 		if failed := expectFailure(t, e, transport.Unreachable); failed.PasswordRejected || !failed.PortOpen {
-			t.Errorf("a cut at byte %d of %d gave %+v", at, sent, *failed)
+			t.Errorf("a cut at byte %d of %d gave %+v", at, sent, failed)
 		}
 	}
 }
@@ -127,5 +127,24 @@ func TestSignalsAndEnvironment(t *testing.T) {
 func TestServerTextIsMadePrintable(t *testing.T) {
 	if got := oneLine("a\x1b[2J\r\n\u202eb\xff" + strings.Repeat("c", 5000)); !strings.HasPrefix(got, "a\ufffd[2J \ufffdb\ufffdc") || len(got) > 2*quoteLimit {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestCommandsThatStartAsOthersExitRunOnceOnDropbear(t *testing.T) {
+	t.Parallel()
+	server := lab.Dropbear(t)
+	conn := connect(t, openWith(t, server.Access))
+	const workers, runs = 4, 50
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() {
+			for range runs {
+				expectOutput(t, conn, "printf x >>runs", "")
+			}
+		})
+	}
+	running.Wait()
+	if got := len(read(server.Home + "/runs")); got != workers*runs {
+		t.Errorf("%d commands ran, want %d", got, workers*runs)
 	}
 }

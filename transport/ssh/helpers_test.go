@@ -100,7 +100,7 @@ func expectLogin(t testing.TB, e transport.Endpoint) {
 }
 
 // expectFailure expects a login to fail, with the texts in its error or advice.
-func expectFailure(t *testing.T, e transport.Endpoint, kind transport.Kind, texts ...string) *transport.Error {
+func expectFailure(t *testing.T, e transport.Endpoint, kind transport.Kind, texts ...string) transport.Error {
 	t.Helper()
 	conn, err := e.Connect(t.Context())
 	if err == nil {
@@ -115,7 +115,7 @@ func expectFailure(t *testing.T, e transport.Endpoint, kind transport.Kind, text
 			t.Errorf("%q with advice %q lacks %q", failed, failed.Advice, text)
 		}
 	}
-	return failed
+	return *failed
 }
 
 // A script is a user who gives its answers in turn.

@@ -76,7 +76,7 @@ func TestProxyCommand(t *testing.T) {
 	failed := expectFailure(t, openWith(t, server.Access, `ProxyCommand sh -c 'printf "no route\033[2J to %n" >&2'`),
 		transport.Unreachable, "no route", "to lab")
 	if failed.PortOpen || strings.Contains(failed.Error(), "\033") {
-		t.Errorf("got %q, PortOpen %v", failed, failed.PortOpen)
+		t.Errorf("got %q, PortOpen %v", failed.Err, failed.PortOpen)
 	}
 	expectFailure(t, openWith(t, server.Access, "ProxyCommand /no/such/proxy"), transport.Config, "/no/such/proxy")
 }
