@@ -134,7 +134,7 @@ func TestWrongPasswordIsSentOnce(t *testing.T) {
 			}
 			// Each attempt makes a new error, which is how one at the KDC shows.
 			for _, err := range failures {
-				if !errors.Is(err, first) {
+				if !errors.Is(err, failures[0]) {
 					t.Errorf("a second attempt gave %v", err)
 				}
 			}

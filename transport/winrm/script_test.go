@@ -214,7 +214,7 @@ func (h *scriptedHost) start(t *testing.T) transport.Process {
 }
 
 // wantError checks the kind, and that the message or its hint has the text.
-func wantError(t *testing.T, err error, kind transport.Kind, text string) *transport.Error {
+func wantError(t *testing.T, err error, kind transport.Kind, text string) transport.Error {
 	t.Helper()
 	failure, ok := errors.AsType[*transport.Error](err)
 	if !ok {
@@ -223,5 +223,5 @@ func wantError(t *testing.T, err error, kind transport.Kind, text string) *trans
 	if failure.Kind != kind || !strings.Contains(failure.Error()+"\n"+failure.Hint(), text) {
 		t.Fatalf("got %s error %q with hint %q, want %s with %q", failure.Kind, failure, failure.Hint(), kind, text)
 	}
-	return failure
+	return *failure
 }
