@@ -108,7 +108,7 @@ func TestPasswords(t *testing.T) {
 			wrong := func() (string, error) { sent++; return "wrong", nil }
 			failed := expectFailure(t, open(Options{ConfigFile: file, Password: wrong}), transport.Auth, "rejected the password")
 			if !failed.PasswordRejected || !failed.PortOpen || sent != 1 {
-				t.Errorf("got %+v after %d passwords", *failed, sent)
+				t.Errorf("got %+v after %d passwords", failed, sent)
 			}
 			locked := func() (string, error) { return "", errors.New("keychain is locked") }
 			expectFailure(t, open(Options{ConfigFile: file, Password: locked}), transport.Auth, "keychain is locked")
