@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
 
@@ -21,6 +22,7 @@ type conn struct {
 	endpoint *endpoint
 	link     *link
 	client   *ssh.Client
+	busy     atomic.Bool // a session is open; kept for Dropbear only
 }
 
 func newConn(e *endpoint, l *link, client *ssh.Client) *conn {
@@ -51,20 +53,12 @@ func (c *conn) Start(ctx context.Context, command string) (transport.Process, er
 
 // startSession opens a session and asks it to run a command or a subsystem.
 func (c *conn) startSession(ctx context.Context, request, argument string) (*process, error) {
+	if c.serverIs("dropbear") && c.link.err() == nil && c.busy.Swap(true) {
+		return c.startOnNewLogin(ctx, request, argument)
+	}
 	limit := c.endpoint.replyTimeout()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, noAnswer(limit))
 	defer cancel()
-	for {
-		p, err := c.trySession(ctx, request, argument)
-		// When a command exits, Dropbear also closes the sessions that have none
-		// yet, and ignores their requests: so nothing has run.
-		if !errors.Is(err, errClosedEarly) || !c.serverIs("dropbear") {
-			return p, err
-		}
-	}
-}
-
-func (c *conn) trySession(ctx context.Context, request, argument string) (*process, error) {
 	session, err := c.openChannel(ctx, "session", nil)
 	if err != nil {
 		return nil, err
@@ -87,6 +81,35 @@ func (c *conn) trySession(ctx context.Context, request, argument string) (*proce
 		_ = p.Close()
 		return nil, err
 	}
+	return p, nil
+}
+
+// startOnNewLogin gives a session a login of its own. When a command exits,
+// Dropbear closes the sessions beside it that have none yet, and may still run
+// their commands, so they can be neither used nor tried again.
+func (c *conn) startOnNewLogin(ctx context.Context, request, argument string) (*process, error) {
+	login, err := c.endpoint.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var p *process
+	if own, ok := login.(*conn); ok {
+		p, err = own.startSession(ctx, request, argument)
+	} else {
+		err = errors.New("the host no longer accepts the login")
+	}
+	if err != nil {
+		_ = login.Close()
+		return nil, err
+	}
+	go func() {
+		defer login.Close()
+		select {
+		case <-p.ended:
+		case <-p.open.Done():
+		case <-c.link.open.Done():
+		}
+	}()
 	return p, nil
 }
 
@@ -128,6 +151,9 @@ func (c *conn) openChannel(ctx context.Context, kind string, payload []byte) (ch
 func (c *conn) explain(ctx context.Context, step string, err error) error {
 	if ctx.Err() != nil {
 		return interrupted(ctx, step)
+	}
+	if failed, ok := errors.AsType[*transport.Error](err); ok {
+		return failed
 	}
 	if _, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
 		failed := lost(step, errors.New("the host allows no more sessions on this connection"))

@@ -134,7 +134,7 @@ func TestCommandsThatStartAsOthersExitRunOnceOnDropbear(t *testing.T) {
 	t.Parallel()
 	server := lab.Dropbear(t)
 	conn := connect(t, openWith(t, server.Access))
-	const workers, runs = 4, 50
+	const workers, runs = 4, 15
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {

@@ -53,6 +53,7 @@ func newProcess(c *conn, session channel) *process {
 // collect gathers standard error and the exit code until the channel closes.
 func (p *process) collect() {
 	defer close(p.ended)
+	defer p.conn.busy.Store(false)
 	stderr := transport.Tail{Limit: transport.StderrLimit}
 	var copying sync.WaitGroup
 	copying.Go(func() { _, _ = io.Copy(&stderr, p.channel.Stderr()) })

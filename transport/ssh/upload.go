@@ -22,6 +22,7 @@ func (c *conn) Upload(ctx context.Context, path string, content []byte) error {
 		return c.explain(ctx, step, err)
 	}
 	defer session.Close()
+	c = session.conn // which may be a login of its own
 	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
 
 	// sshd answers pings while its SFTP server hangs, so that has its own deadline.
