@@ -63,7 +63,7 @@ unpack_debian() {
 	cat "$root"/usr/share/ca-certificates/mozilla/* >"$root/etc/ssl/certs/ca-certificates.crt"
 	dpkg-deb --ctrl-tarfile "$apt"/archives/libwine_*.deb | tar -xO ./postinst | chroot "$root" sh -s configure
 	# Python cannot cache byte code in a read-only image, so let it do so now.
-	chroot "$root" python3 -c 'import dataclasses, encodings.idna, json, gssapi, spnego, winrm'
+	chroot "$root" python3 -E -c 'import dataclasses, encodings.idna, json, netrc, gssapi, spnego, winrm'
 }
 
 make_prefix() {
@@ -85,7 +85,8 @@ make_prefix() {
 	END
 	(enter "$image" "$image/host" sh -ec 'mkdir /host/prefix; wineserver64 -p
 		WINEDLLOVERRIDES=mscoree,mshtml= wine64 wineboot -i
-		wine64 reg import "Z:\host\lab.reg"; wineserver64 -k15; wineserver64 -w')
+		wine64 reg import "Z:\host\lab.reg"; wineserver64 -k15; wineserver64 -w') 2>"$image/wineboot.log" ||
+		{ cat "$image/wineboot.log" && exit 1; }
 	mv "$image/host/prefix" "$image/prefix"
 	rm -r "$image/host"
 	echo disable >"$image/prefix/.update-timestamp"

@@ -29,6 +29,8 @@ type Settings struct {
 	WinRM wsman.Settings
 	Tasks tasks.Settings
 	SSH   sshd.Settings
+	// Unelevated gives processes a token that is not elevated, from the next boot.
+	Unelevated bool
 	// HoldDown keeps the host off after shutdown.exe /r, until [Host.Boot].
 	HoldDown bool
 	// ShutdownLag is how long the host still answers after the time given to shutdown.exe.
@@ -109,7 +111,7 @@ func Start(changes ...func(*Settings)) (*Host, error) {
 		h.Configure(change)
 	}
 	h.scheduler = tasks.New(h.Password, func() tasks.Settings { return h.settings.Load().Tasks })
-	for _, step := range []func() error{h.prepareWinRM, h.prepareSSH, h.serveStandIns, h.Boot} {
+	for _, step := range []func() error{h.prepareWinRM, h.prepareSSH, h.serveStandIns, h.Boot, func() error { return h.winrm.Ready() }} {
 		if err := step(); err != nil {
 			h.Close()
 			return nil, fmt.Errorf("start a Windows host: %w", err)

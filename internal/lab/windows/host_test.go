@@ -119,12 +119,15 @@ func TestBootStartsAfresh(t *testing.T) {
 			shell := pywinrm(t, h, "run")
 			equal(t, "register", register(t, h, "at-boot", taskXML(`<Triggers><BootTrigger/></Triggers>`+s4u, `hold C:\new`), "").ExitCode, 0)
 			equal(t, "starts before", h.Tasks()[0].Starts, 0)
+			equal(t, "elevated by default", run(t, h, probe+" elevated").Stdout, "true")
+			h.Configure(func(s *windows.Settings) { s.Unelevated = true })
 
 			stop(h)
 			equal(t, "ports refuse", refuses(h.HTTPPort) && refuses(h.HTTPSPort) && refuses(h.SSH.Port), true)
 			check(t, h.Boot())
 
 			awaitFile(t, h, `C:\new`)
+			equal(t, "elevated", run(t, h, probe+" elevated").Stdout, "false")
 			equal(t, "old process alive", held(t, h, `C:\old`), false)
 			equal(t, "volatile key after", run(t, h, probe+" volatile").Stdout, "false")
 			equal(t, "deleting the old shell", pywinrm(t, h, "delete", shell), "2150858843")

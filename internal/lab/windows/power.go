@@ -3,6 +3,7 @@ package windows
 import (
 	"errors"
 
+	"jobmon/internal/lab/windows/guest"
 	"jobmon/internal/lab/windows/wine"
 )
 
@@ -76,7 +77,7 @@ func (h *Host) boot() error {
 	if h.Up() {
 		return nil
 	}
-	machine, err := h.sandbox.Boot(h.BootID() + 1)
+	machine, err := h.sandbox.Boot(guest.Boot{ID: h.BootID() + 1, Elevated: !h.settings.Load().Unelevated})
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,12 @@ const (
 	AddressFile = `C:\lab\address`
 )
 
+// Boot describes one boot.
+type Boot struct {
+	ID       uint32
+	Elevated bool
+}
+
 // JobKind says what a job object does to its processes.
 type JobKind int
 

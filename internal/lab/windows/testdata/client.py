@@ -5,8 +5,8 @@ import re
 import sys
 from collections.abc import Callable
 from typing import Any
+from urllib.request import Request, urlopen
 
-import requests
 import winrm
 from winrm.exceptions import InvalidCredentialsError, WinRMOperationTimeoutError, WinRMTransportError, WSManFaultError
 
@@ -161,7 +161,7 @@ def identify() -> None:
         '<s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope"><s:Header/><s:Body>'
         '<Identify xmlns="http://schemas.dmtf.org/wbem/wsman/identity/1/wsmanidentity.xsd"/></s:Body></s:Envelope>'
     )
-    assert "OS: 0.0.0" in requests.post(HTTP, body, headers={"WSMANIDENTIFY": "unauthenticated"}).text
+    assert b"OS: 0.0.0" in urlopen(Request(HTTP, body.encode(), {"WSMANIDENTIFY": "unauthenticated"})).read()
     assert b"OS: 10.0" in session().protocol.send_message(body)
 
 
@@ -172,6 +172,16 @@ def run() -> None:
     for line in sys.argv[2:]:
         equal(protocol.get_command_output(shell, protocol.run_command(shell, line))[2], 0)
     print(shell, end="")
+
+
+def relay() -> None:
+    """Sends each line of input as a SOAP request, and prints the reply on a line."""
+    transport = session().protocol.transport
+    for line in sys.stdin:
+        try:
+            print(transport.send_message(line).decode(), flush=True)
+        except WinRMTransportError as error:
+            print(error.response_text, flush=True)
 
 
 def delete() -> None:

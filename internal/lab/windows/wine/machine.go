@@ -26,15 +26,15 @@ type Machine struct {
 	client *rpc.Client
 }
 
-// Boot starts Windows and sets its BootId.
-func (s *Sandbox) Boot(id uint32) (*Machine, error) {
+// Boot starts Windows.
+func (s *Sandbox) Boot(boot guest.Boot) (*Machine, error) {
 	daemon, err := s.StartDaemon("wine", "sh", "-c", bootScript)
 	if err != nil {
 		return nil, err
 	}
 	m := &Machine{daemon, rpc.NewClient(daemon)}
 	defer time.AfterFunc(bootPatience, func() { _ = daemon.cmd.Process.Kill() }).Stop()
-	if err := m.call("SetBootID", id, nil); err != nil {
+	if err := m.call("Boot", boot, nil); err != nil {
 		daemon.Stop()
 		return nil, daemon.Explain(fmt.Errorf("boot Wine: %w", err))
 	}

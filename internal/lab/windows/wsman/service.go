@@ -80,6 +80,12 @@ func New(sandbox *wine.Sandbox, password string, certificate tls.Certificate, se
 	}, nil
 }
 
+// Ready waits until logins can be checked.
+func (s *Service) Ready() error {
+	_, err := s.acceptor.call(securityRequest{Operation: "forget"})
+	return err
+}
+
 // Start serves HTTP and HTTPS on two listeners, which Stop closes.
 func (s *Service) Start(machine *wine.Machine, plain, secure net.Listener) {
 	secure = tls.NewListener(secure, &tls.Config{Certificates: []tls.Certificate{s.certificate}})

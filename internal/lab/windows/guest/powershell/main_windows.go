@@ -14,7 +14,7 @@ import (
 func main() {
 	line := windows.UTF16PtrToString(windows.GetCommandLine())
 	process, err := os.StartProcess(guest.Pwsh, nil, &os.ProcAttr{
-		Env:   append(os.Environ(), "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off", "DOTNET_EnableDiagnostics=0", "NO_COLOR=1"),
+		Env:   append(os.Environ(), "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off", "DOTNET_EnableDiagnostics=0", "TERM=dumb"),
 		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr},
 		Sys:   &syscall.SysProcAttr{CmdLine: `"` + guest.Pwsh + `"` + arguments(line), CreationFlags: consoleFlag()},
 	})

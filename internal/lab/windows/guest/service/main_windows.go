@@ -7,7 +7,11 @@ import (
 	"net/rpc"
 	"os"
 	"sync"
+	"unsafe"
 
+	"jobmon/internal/lab/windows/guest"
+
+	"golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/registry"
 )
 
@@ -44,15 +48,31 @@ type Service struct {
 	processes map[int]*process
 }
 
-// SetBootID records the boot's number where Windows does.
-func (s *Service) SetBootID(id uint32, _ *bool) error {
+// Boot records the boot's number where Windows does, and takes the token that all processes inherit.
+func (s *Service) Boot(boot guest.Boot, _ *bool) error {
+	if boot.Elevated {
+		if err := elevate(); err != nil {
+			return err
+		}
+	}
 	const path = `SYSTEM\CurrentControlSet\Control\Session Manager\Memory Management\PrefetchParameters`
 	key, _, err := registry.CreateKey(registry.LOCAL_MACHINE, path, registry.SET_VALUE)
 	if err != nil {
 		return err
 	}
 	defer key.Close()
-	return key.SetDWordValue("BootId", id)
+	return key.SetDWordValue("BootId", boot.ID)
+}
+
+// elevate swaps the limited token that Wine starts with for the full one linked to it.
+func elevate() error {
+	full, err := windows.GetCurrentProcessToken().GetLinkedToken()
+	if err != nil {
+		return err
+	}
+	defer full.Close()
+	access := struct{ token, thread windows.Handle }{token: windows.Handle(full)}
+	return windows.NtSetInformationProcess(windows.CurrentProcess(), windows.ProcessAccessToken, unsafe.Pointer(&access), uint32(unsafe.Sizeof(access)))
 }
 
 // Crash ends the service with a failure, at which the Linux side kills everything at once.

@@ -35,6 +35,8 @@ func main() {
 			child.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_BREAKAWAY_FROM_JOB}
 		}
 		must(0, child.Start())
+	case "elevated":
+		fmt.Print(windows.GetCurrentProcessToken().IsElevated())
 	case "describe":
 		text := fmt.Sprintf("%s %q %#x", must(os.Getwd()), os.Getenv("CALLER"), must(windows.GetPriorityClass(windows.CurrentProcess())))
 		must(0, os.WriteFile(args[0], []byte(text), 0o600))
