@@ -227,7 +227,7 @@ func (s *Service) Release(id int, _ *bool) error {
 		delete(s.processes, id)
 		s.mu.Unlock()
 		p.update(func() { p.released = true })
-		go p.stdin.Close() //nolint:errcheck // It waits for a blocked write, and may be closed already.
+		go p.stdin.Close() // It waits for a blocked write.
 		return nil
 	})
 }
