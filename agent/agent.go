@@ -27,6 +27,9 @@ func Main(args []string) int {
 }
 
 func run(args []string) error {
+	if known, err := systemVerb(args); known {
+		return err
+	}
 	is := func(verb string, operands int) bool { return len(args) == 1+operands && args[0] == verb }
 	switch {
 	case is("serve", 0):

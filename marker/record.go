@@ -47,6 +47,8 @@ type Record struct {
 	Source Source
 	// Text is what the record stands for, with its newline if it had one.
 	Text []byte
+	// Wide is true if the job printed the text in UTF-16.
+	Wide bool
 }
 
 // IsHeartbeat reports whether the record says only that the supervisor lives.
@@ -114,6 +116,11 @@ func parseRecord(line []byte) (Record, bool) {
 		record.Source, record.Text = Stdout, record.Text[:len(record.Text)-1]
 	case "err+ ":
 		record.Source, record.Text = Stderr, record.Text[:len(record.Text)-1]
+	case "OUT| ", "ERR| ", "OUT+ ", "ERR+ ":
+		record.Source, record.Wide = Source(line[tagAt:headerLen-2]).Plain(), true
+		if line[headerLen-2] == '+' {
+			record.Text = record.Text[:len(record.Text)-1]
+		}
 	default:
 		return Record{}, false
 	}

@@ -55,7 +55,7 @@ func (l *Log) Output(source marker.Source, output []byte) {
 			dropped = 0
 		} else {
 			for record := range marker.Records(records[:written]) {
-				if record.Source == source {
+				if record.Source == source.Plain() {
 					dropped -= int64(len(record.Text))
 				}
 			}

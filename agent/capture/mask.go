@@ -3,6 +3,9 @@ package capture
 import (
 	"bytes"
 	"slices"
+
+	"jobmon/agent/host"
+	"jobmon/marker"
 )
 
 // Masked stands in the log for a secret.
@@ -11,6 +14,8 @@ const Masked = "***"
 // A Masker hides secrets in one stream, however it is split into writes.
 type Masker struct {
 	secrets [][]byte
+	// wide holds those of them that are UTF-16, as their masks must be.
+	wide map[string]bool
 	// held is the end of the stream so far that may be the start of a secret.
 	// Its first covered bytes belong to one that was already masked.
 	held    []byte
@@ -18,19 +23,31 @@ type Masker struct {
 }
 
 // NewMasker returns a masker for the values. It hides each also in the forms
-// that a stream is apt to give it: trimmed, and with CRLF line endings.
+// that a stream is apt to give it: trimmed, with CRLF line endings, and on
+// Windows in each encoding.
 func NewMasker(secrets []string) *Masker {
-	m := &Masker{}
+	m := &Masker{wide: map[string]bool{}}
 	for _, secret := range secrets {
 		value := []byte(secret)
 		trimmed := bytes.TrimSpace(value)
 		for _, form := range [][]byte{value, trimmed, bytes.ReplaceAll(trimmed, []byte("\n"), []byte("\r\n"))} {
-			if len(form) > 0 && !slices.ContainsFunc(m.secrets, func(s []byte) bool { return bytes.Equal(s, form) }) {
-				m.secrets = append(m.secrets, form)
+			m.add(append(host.Encodings(form), form)...)
+			if onWindows {
+				wide := marker.UTF16(form)
+				m.wide[string(wide)] = true
+				m.add(wide)
 			}
 		}
 	}
 	return m
+}
+
+func (m *Masker) add(forms ...[]byte) {
+	for _, form := range forms {
+		if len(form) > 0 && !slices.ContainsFunc(m.secrets, func(s []byte) bool { return bytes.Equal(s, form) }) {
+			m.secrets = append(m.secrets, form)
+		}
+	}
 }
 
 // Mask returns as much of the stream as can be told from a secret by now, or
@@ -48,7 +65,11 @@ func (m *Masker) Mask(piece []byte, end bool) []byte {
 	next := m.covered
 	for _, found := range m.find(text, safe) {
 		if found.start >= next {
-			out = append(append(out, text[next:found.start]...), Masked...)
+			mask := []byte(Masked)
+			if m.wide[string(text[found.start:found.end])] {
+				mask = marker.UTF16(mask)
+			}
+			out = append(append(out, text[next:found.start]...), mask...)
 		}
 		next = max(next, found.end)
 	}

@@ -4,15 +4,20 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"time"
 
+	"jobmon/agent/host"
 	"jobmon/agent/proc"
 	"jobmon/marker"
 )
 
+// onWindows is true where output may be in UTF-16 or a code page.
+const onWindows = runtime.GOOS == "windows"
+
 // Sink is where a stream's content goes, with its secrets masked.
 type Sink struct {
-	// Output gets each piece as it comes.
+	// Output gets each piece as it comes. What was UTF-16 has a Wide source.
 	Output func(source marker.Source, piece []byte)
 	// Line gets each ::jobmon line after that, or with AllLines every line.
 	Line     func(line []byte)
@@ -43,10 +48,23 @@ func (s *stream) pump(source marker.Source, sink Sink) {
 	defer s.reader.Close()
 	masker := NewMasker(sink.Secrets)
 	lines := lineReader{all: sink.AllLines, line: sink.Line}
-	deliver := func(piece []byte, end bool) {
-		if piece = masker.Mask(piece, end); len(piece) > 0 {
+	emit := func(piece []byte, wide bool) {
+		if wide {
+			sink.Output(source.Wide(), piece)
+		} else {
 			sink.Output(source, piece)
-			lines.read(piece)
+		}
+		lines.read(piece)
+	}
+	splitter := wideSplitter{emit: emit}
+	if onWindows {
+		lines.line = func(line []byte) { sink.Line([]byte(host.Decode(string(line)))) }
+	}
+	deliver := func(piece []byte, end bool) {
+		if piece = masker.Mask(piece, end); onWindows {
+			splitter.split(piece, end)
+		} else if len(piece) > 0 {
+			emit(piece, false)
 		}
 	}
 	buffer := make([]byte, 64<<10)

@@ -23,6 +23,12 @@ type Plan struct {
 	Notes []string
 	// Sudo is true if the method is carried out through sudo.
 	Sudo bool
+	// RunAs is the logon of a Windows task, and Strict is true if no other
+	// method may stand in for it.
+	RunAs  string
+	Strict bool
+	// Notify, if set, takes a note for the user on why Start used another method.
+	Notify func(note string)
 }
 
 // Intent says what Choose may do.

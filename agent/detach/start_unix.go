@@ -41,6 +41,12 @@ func Start(plan Plan, target Target, credentials marker.Credentials) (Method, er
 	return plan.Method, startUnit(plan.Method, target)
 }
 
+// Confirm returns nil in a supervisor that will outlive the login, which Choose has seen to.
+func Confirm(Method) error { return nil }
+
+// Retire removes what detached a job that has ended. A transient unit goes by itself.
+func Retire(Method, string) error { return nil }
+
 // startSession gives the target next to no environment: it gets the job's by handoff.
 func startSession(target Target) error {
 	cmd := exec.Command(target.Args[0], target.Args[1:]...)

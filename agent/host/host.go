@@ -57,12 +57,13 @@ func (t Tool) Run() (string, error) {
 		err = cmd.Wait()
 		forget()
 	}
-	name, complaint := filepath.Base(t.Args[0]), marker.OneLine(strings.TrimSpace(stderr.String()), 600)
+	name, complaint := filepath.Base(t.Args[0]), marker.OneLine(strings.TrimSpace(Decode(stderr.String())), 600)
 	switch {
 	case ctx.Err() != nil:
 		err = fmt.Errorf("%s gave no answer in %v", name, toolTimeout)
 	case err != nil && complaint != "":
-		err = fmt.Errorf("%s: %s", name, strings.TrimPrefix(complaint, name+": "))
+		// The exit status is wrapped, but not shown.
+		err = fmt.Errorf("%s: %s%.0w", name, strings.TrimPrefix(complaint, name+": "), err)
 	case err != nil:
 		err = fmt.Errorf("%s: %w", name, err)
 	}

@@ -42,7 +42,7 @@ type Dir struct {
 // Open opens a job's directory by its path. A privileged supervisor may open
 // that of the user who launched it.
 func Open(path string) (*Dir, error) {
-	root, err := os.OpenRoot(path)
+	root, err := openRoot(path)
 	if err != nil {
 		return nil, err
 	}
@@ -234,7 +234,7 @@ func (d *Dir) Delete(writer *Lock) (kept []string, err error) {
 	}
 	d.Close()
 	if err == nil && kept == nil {
-		err = os.Remove(d.Path)
+		err = removeDir(d.Path)
 	}
 	return kept, errors.Join(err, SyncDir(filepath.Dir(d.Path)))
 }

@@ -34,6 +34,10 @@ func rootPath() (string, error) {
 	return path, nil
 }
 
+func openRoot(path string) (*os.Root, error) { return os.OpenRoot(path) }
+
+func removeDir(path string) error { return os.Remove(path) }
+
 func makePrivateDir(path string) error { return os.Mkdir(path, 0o700) }
 
 func checkPrivate(path string) error {

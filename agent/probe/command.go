@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
 
 	"jobmon/agent/capture"
+	"jobmon/agent/host"
 	"jobmon/agent/proc"
 	"jobmon/marker"
 )
@@ -16,16 +18,16 @@ import (
 // maxOutput is where a command's output counts as endless.
 const maxOutput = 1 << 20
 
-// Output is what a command printed, and how it ended.
-type Output struct {
+// printed is what a command printed, and how it ended.
+type printed struct {
 	Stdout, Stderr string
 	Exit           proc.Exit
 }
 
-// Collect runs a command for its output. When the context ends or the output
+// collect runs a command for its output. When the context ends or the output
 // passes 1 MiB, the command's tree is killed and the error says why. So is
 // whatever it leaves running: a probe is read-only.
-func Collect(ctx context.Context, args []string, place Place) (Output, error) {
+func collect(ctx context.Context, args []string, place Place) (printed, error) {
 	ctx, cut := context.WithCancelCause(ctx)
 	defer cut(nil)
 	var stdout, stderr strings.Builder
@@ -34,7 +36,7 @@ func Collect(ctx context.Context, args []string, place Place) (Output, error) {
 		Secrets: place.Secrets,
 		Line:    func([]byte) {},
 		Output: func(source marker.Source, piece []byte) {
-			if into[source].Len()+len(piece) > maxOutput {
+			if source = source.Plain(); into[source].Len()+len(piece) > maxOutput {
 				cut(fmt.Errorf("it printed more than %d MiB", maxOutput>>20))
 			} else {
 				into[source].Write(piece)
@@ -42,7 +44,7 @@ func Collect(ctx context.Context, args []string, place Place) (Output, error) {
 		},
 	})
 	if err != nil {
-		return Output{}, err
+		return printed{}, err
 	}
 	defer command.Release()
 	select {
@@ -50,16 +52,16 @@ func Collect(ctx context.Context, args []string, place Place) (Output, error) {
 	case <-ctx.Done():
 		command.End(0)
 		command.Settle(0)
-		return Output{}, context.Cause(ctx)
+		return printed{}, context.Cause(ctx)
 	}
 	if !command.Settle(100 * time.Millisecond) {
 		command.End(0)
 	}
-	return Output{Stdout: stdout.String(), Stderr: stderr.String(), Exit: command.Exit}, context.Cause(ctx)
+	return printed{Stdout: host.Decode(stdout.String()), Stderr: host.Decode(stderr.String()), Exit: command.Exit}, context.Cause(ctx)
 }
 
 func command(ctx context.Context, line string, place Place) marker.Reading {
-	output, err := Collect(ctx, proc.Shell(line), place)
+	output, err := collect(ctx, proc.Shell(line), place)
 	if err != nil {
 		return unreadable(err)
 	}
@@ -68,6 +70,10 @@ func command(ctx context.Context, line string, place Place) marker.Reading {
 	readFields(stdout, &reading)
 	if output.Exit == (proc.Exit{}) {
 		reading.Summary = cmp.Or(reading.Summary, "exit 0")
+		// PowerShell's tests, such as Test-Path, say no by printing it.
+		if runtime.GOOS == "windows" && lastLine(stdout) == "False" {
+			reading.Outcome = marker.No
+		}
 		return reading
 	}
 	reading.Outcome = marker.No

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"time"
 
+	"jobmon/agent/detach"
 	"jobmon/agent/jobdir"
 	"jobmon/agent/supervisor"
 	"jobmon/marker"
@@ -62,6 +63,9 @@ func (s *session) remove(request *marker.RemoveRequest) (kept []string, err erro
 			WithHint("try again when its cleanup has ended")
 	} else if err != nil {
 		return nil, err
+	}
+	if !o.State.Finished {
+		_ = detach.Retire(detach.Method(o.State.Detach), request.Job) // a power cut may have left it
 	}
 	if o.Job.Uploads != "" {
 		kept = jobdir.Upload{Path: string(o.Job.Uploads)}.Remove()

@@ -56,6 +56,7 @@ func (s *session) launch(request *marker.LaunchRequest) (reply marker.Reply, err
 	} else if needsUpload {
 		return reply, err
 	}
+	plan.Notify = func(note string) { reply.Notes = append(reply.Notes, note) }
 	if err := s.spawn(job, plan, request); err != nil {
 		return reply, err
 	}
@@ -119,7 +120,7 @@ func (s *session) locate(request *marker.LaunchRequest) (marker.Job, error) {
 		if job.Uploads = marker.Exact(upload.Path); spec.Dir == "" {
 			job.Dir = job.Uploads
 		}
-		if script := request.Script; script != nil && !filepath.IsLocal(filepath.FromSlash(spec.Command[0])) {
+		if script := request.Script; script != nil && filepath.Clean(spec.Command[0]) != filepath.FromSlash(string(script.Path)) {
 			job.Program = "./" + script.Path
 		}
 		return job, err

@@ -124,13 +124,15 @@ func (s *supervisor) await(command *capture.Command) (result *marker.Result, goi
 		result.Ended = host.Now()
 		return result, false
 	}
-	if s.stopped.Err() == nil {
+	// A command that says that it has begun the restart was not ended by it.
+	beganRestart := closed(command.Done) && host.MeansRebootDue(command.Exit.Code)
+	if s.stopped.Err() == nil || beganRestart {
 		ended := host.Now()
 		command.Settle(outputPatience)
 		result = s.resultOf(command.Exit, ended)
 		// A shutdown makes commands fail, and a job that resumes may have begun it.
 		goingDown = (!result.Done || s.spec.OnReboot == marker.RebootResumes) && host.ShuttingDown()
-		if s.stopped.Err() == nil && !goingDown {
+		if (s.stopped.Err() == nil || beganRestart) && !goingDown {
 			return result, false
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"jobmon/agent/host"
 	"jobmon/agent/probe"
 	"jobmon/agent/proc"
+	"jobmon/marker"
 )
 
 func (s *supervisor) args() []string {
@@ -21,7 +22,7 @@ func (s *supervisor) args() []string {
 // becomeRoot turns the login's environment into root's, for a job that sudo
 // started. The result is what later boots and the guard inherit.
 func (s *supervisor) becomeRoot() {
-	if s.spec.Sudo {
+	if s.spec.Sudo || s.spec.RunAs == marker.RunAsSystem {
 		s.Env = host.AsRoot(s.Env)
 	}
 }

@@ -97,6 +97,9 @@ func (s *supervisor) wrapUp() {
 	}
 	s.unhook()
 	s.cleanUp()
+	if err := detach.Retire(detach.Method(o.State.Detach), s.spec.ID); err != nil {
+		s.log.Notef("NOTE the job's task stays until the next boot: %v", err)
+	}
 	_ = s.record(func(state *marker.State, _ marker.Stamp) { state.Finished = true })
 }
 

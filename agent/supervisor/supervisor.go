@@ -117,6 +117,7 @@ func run(dir *jobdir.Dir, handoff Handoff, ready func(error)) error {
 	ready(nil)
 	// A child that the job left behind would die of writing to a closed pipe.
 	if s.drained != nil {
+		dir.Close() // on Windows it would hold up the job's removal
 		debug.FreeOSMemory()
 		select {
 		case <-s.drained:
@@ -159,6 +160,9 @@ func (s *supervisor) attend() error {
 
 // start runs a new job to its end. After an error the command has not run.
 func (s *supervisor) start() error {
+	if err := detach.Confirm(s.Method); err != nil {
+		return err
+	}
 	s.becomeRoot()
 	if _, err := proc.Find(s.args()[0], string(s.Job.Dir), s.environment()); err != nil {
 		return err
