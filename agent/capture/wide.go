@@ -58,7 +58,7 @@ func (s *wideSplitter) split(piece []byte, end bool) {
 		if !decided {
 			break
 		}
-		for s.wide, s.open = true, true; s.open && !(len(piece) > 0 && startsDirective(piece)); {
+		for s.wide, s.open = true, true; s.open && !startsDirective(piece); {
 			r, size := decodeUnit(piece)
 			if size == 0 {
 				break
@@ -72,7 +72,10 @@ func (s *wideSplitter) split(piece []byte, end bool) {
 	s.held = slices.Clone(piece)
 }
 
-func startsDirective(data []byte) bool { return bytes.HasPrefix(data, []byte(marker.DirectivePrefix)) }
+// startsDirective finds an 8-bit ::jobmon line, which no wrong guess may swallow.
+func startsDirective(data []byte) bool {
+	return bytes.HasPrefix(bytes.TrimPrefix(data, []byte("\n")), []byte(marker.DirectivePrefix))
+}
 
 // decodeUnit returns the first character, or size 0 if it is cut short or invalid.
 func decodeUnit(data []byte) (r rune, size int) {
@@ -121,10 +124,8 @@ func (s *wideSplitter) guess(data []byte, now bool) (narrow int, decided bool) {
 	if hasNUL {
 		return s.startAround(data, len(head)), true
 	}
-	switch ended := data[len(data)-1] == '\n'; {
-	case !s.wide, ended && (!s.open || len(data) > 1 && utf8.Valid(data)):
-		return len(data), true
-	case now && !s.open:
+	isLine := data[len(data)-1] == '\n' && utf8.Valid(data) && (!s.open || len(data) > 1)
+	if !s.wide || isLine || now && !s.open {
 		return len(data), true
 	}
 	return 0, now
@@ -146,7 +147,7 @@ func (s *wideSplitter) startAround(data []byte, nul int) int {
 		switch {
 		case data[i] == '\n' && data[i+1] == 0:
 			aligned = i
-		case data[i] == '\r' && data[i+1] == '\n', data[i] == '\n' && startsDirective(data[i+1:]):
+		case data[i] == '\r' && data[i+1] == '\n', data[i] == '\n' && startsDirective(data[i:]):
 			return i + len(firstLine(data[i:]))
 		}
 	}
