@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 )
 
@@ -35,6 +36,7 @@ type Request struct {
 	Remove  *RemoveRequest  `json:"remove,omitempty"`
 	Probe   *ProbeRequest   `json:"probe,omitempty"`
 	Doctor  *DoctorRequest  `json:"doctor,omitempty"`
+	Repos   *ReposRequest   `json:"repos,omitempty"`
 	Reboot  *RebootRequest  `json:"reboot,omitempty"`
 }
 
@@ -53,10 +55,29 @@ type Reply struct {
 	Kept    []string  `json:"kept,omitempty"`
 	Reading *Reading  `json:"reading,omitempty"`
 	Doctor  *Doctor   `json:"doctor,omitempty"`
+	Repos   []Repo    `json:"repos,omitempty"`
 	// Now is set in the reply to an empty request.
 	Now Stamp `json:"now,omitzero"`
 	// ShuttingDown is set in the reply to an empty request.
 	ShuttingDown bool `json:"shutting_down,omitempty"`
+}
+
+// Answers reports whether the reply holds what the request calls for.
+func (r *Reply) Answers(request *Request) bool {
+	valid := func(o Observation) bool { return ValidateID(o.Job.Spec.ID) == nil }
+	switch {
+	case request.Launch != nil, request.Observe != nil, request.Control != nil:
+		return r.Observation != nil && valid(*r.Observation)
+	case request.Log != nil:
+		return r.Log != nil
+	case request.Probe != nil:
+		return r.Reading != nil
+	case request.Doctor != nil:
+		return r.Doctor != nil
+	case request.Repos != nil:
+		return len(r.Repos) == len(request.Repos.Paths)
+	}
+	return !r.More || len(r.Jobs) > 0
 }
 
 // Credentials are passwords that a request needs. They are never stored.
@@ -77,6 +98,16 @@ type LaunchRequest struct {
 	// fails with CodeNeedUpload, once all else that could stop it is checked.
 	Stage string `json:"stage,omitempty"`
 	Credentials
+}
+
+// ValidateSecrets refuses a value that no environment can hold, without showing it.
+func (r *LaunchRequest) ValidateSecrets() error {
+	for _, pair := range r.Secrets {
+		if name, value, _ := strings.Cut(pair, "="); strings.Contains(value, "\x00") {
+			return fmt.Errorf("--secret-env %s: the secret holds a NUL byte", name)
+		}
+	}
+	return nil
 }
 
 // Script describes the controller's copy of the command.
@@ -179,6 +210,23 @@ type ProbeRequest struct {
 	Probe Probe `json:"probe"`
 }
 
+// ReposRequest measures working trees on the host.
+type ReposRequest struct {
+	// Dir is what relative paths start from.
+	Dir   Exact   `json:"dir"`
+	Paths Strings `json:"paths"`
+}
+
+// Repo is what could be measured of a working tree.
+type Repo struct {
+	// Quiet is the age of its newest change.
+	Quiet *time.Duration `json:"quiet_ns,omitempty"`
+	// Dirty and Commits are set for a git repository.
+	Dirty   *int   `json:"dirty,omitempty"`
+	Commits *int   `json:"commits,omitempty"`
+	Problem string `json:"problem,omitempty"`
+}
+
 // DoctorRequest asks what a launch would do, and changes nothing.
 type DoctorRequest struct {
 	Spec Spec `json:"spec"`
@@ -187,6 +235,7 @@ type DoctorRequest struct {
 
 // Doctor is what a launch would do, and what would stop it.
 type Doctor struct {
+	Now    Stamp  `json:"now"`
 	Detach string `json:"detach"`
 	// Why gives the reason for the method.
 	Why       string   `json:"why"`

@@ -6,6 +6,8 @@ cd "$(dirname "$0")"
 
 packages=(
 	dropbear-bin
+	git
+	libvirt-clients
 	openssh-client
 	openssh-server
 	procps

@@ -72,8 +72,8 @@ func unreadable(err error) marker.Reading {
 // from a dead mount cannot be called off, so no second one is begun.
 var hung sync.Map
 
-// OnDisk runs a read of the file system, and gives up on it when the context ends.
-func OnDisk[T any](ctx context.Context, path string, read func() (T, error)) (value T, err error) {
+// abandonable runs a read of the file system, and gives up on it when the context ends.
+func abandonable[T any](ctx context.Context, path string, read func() (T, error)) (value T, err error) {
 	if _, stuck := hung.Load(path); stuck {
 		return value, fmt.Errorf("an earlier read of %s still hangs", path)
 	}
@@ -98,7 +98,7 @@ func OnDisk[T any](ctx context.Context, path string, read func() (T, error)) (va
 }
 
 func onDisk(ctx context.Context, path string, read func(context.Context, string) (marker.Reading, error)) marker.Reading {
-	reading, err := OnDisk(ctx, path, func() (marker.Reading, error) { return read(ctx, path) })
+	reading, err := abandonable(ctx, path, func() (marker.Reading, error) { return read(ctx, path) })
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
 		return marker.Reading{Outcome: marker.No, Summary: path + " does not exist"}
@@ -118,7 +118,7 @@ func file(_ context.Context, path string) (marker.Reading, error) {
 }
 
 func newestInTree(ctx context.Context, path string) (marker.Reading, error) {
-	newest, err := NewestChange(ctx, path, nil)
+	newest, err := newestChange(ctx, path, nil)
 	if err != nil {
 		return marker.Reading{}, err
 	}
@@ -127,10 +127,10 @@ func newestInTree(ctx context.Context, path string) (marker.Reading, error) {
 
 func timeToken(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
-// NewestChange returns the newest modification time in a tree, leaving out
+// newestChange returns the newest modification time in a tree, leaving out
 // the directories with a name in skip. Entries that vanish or cannot be read
 // are passed over; links are followed only at the top.
-func NewestChange(ctx context.Context, top string, skip map[string]bool) (newest time.Time, err error) {
+func newestChange(ctx context.Context, top string, skip map[string]bool) (newest time.Time, err error) {
 	if top, err = filepath.EvalSymlinks(top); err != nil {
 		return newest, err
 	}

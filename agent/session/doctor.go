@@ -2,6 +2,7 @@ package session
 
 import (
 	"jobmon/agent/detach"
+	"jobmon/agent/host"
 	"jobmon/agent/proc"
 	"jobmon/marker"
 )
@@ -37,5 +38,6 @@ func (s *session) doctor(request *marker.DoctorRequest) *marker.Doctor {
 	if _, err := s.plan(&spec, detach.Asking, request.Credentials); !marker.HasCode(err, marker.CodeSudoPassword) {
 		report.NoResume = marker.AsError(err)
 	}
+	report.Now = host.Now()
 	return report
 }

@@ -113,6 +113,10 @@ func (s *session) handle(ctx context.Context, request *marker.Request, body []by
 		reply.Kept, err = s.remove(request.Remove)
 	case request.Probe != nil:
 		reply.Reading = new(probe.Run(ctx, request.Probe.Probe, s.login))
+	case request.Repos != nil:
+		for _, path := range request.Repos.Paths {
+			reply.Repos = append(reply.Repos, probe.Repo(ctx, path, probe.Place{Dir: string(request.Repos.Dir), Env: s.login.Env}))
+		}
 	case request.Doctor != nil:
 		reply.Doctor = s.doctor(request.Doctor)
 	case request.Reboot != nil:

@@ -65,8 +65,9 @@ type Call struct {
 	// Patience is how long the reply may take, once the agent is started. When
 	// it has passed the line is given up.
 	Patience time.Duration
-	// Sent is set if an agent may have seen the request.
-	Sent bool
+	// Unanswered is set once an agent may have seen the request and its reply
+	// did not come.
+	Unanswered bool
 }
 
 // Do makes a call. An error is a *transport.Error if the host could not be
@@ -91,7 +92,10 @@ func (l *Link) Do(ctx context.Context, call *Call) (*Answer, error) {
 		case errors.Is(err, late):
 			l.drop(line)
 		}
-		call.Sent = true
+		// An agent that cannot work says so in its greeting, and reads nothing.
+		if answer == nil && !errors.As(err, new(*marker.Error)) {
+			call.Unanswered = true
+		}
 		return answer, err
 	}
 }

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"jobmon/controller"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list HOST",
+		Aliases: []string{"ls"},
+		Short:   "List a host's jobs, newest first",
+		Args:    operands("HOST"),
+	}
+	limit := cmd.Flags().UintP("limit", "n", 0, "list only the newest `N` jobs of each host")
+	parallel := parallelFlag(cmd.Flags())
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		f, err := a.fleet(args[0])
+		if err != nil {
+			return err
+		}
+		lists, errs := make([][]controller.Status, len(f.hosts)), make([]error, len(f.hosts))
+		controller.Each(f.hosts, int(*parallel), func(i int, host *controller.Host, _ func()) {
+			lists[i], errs[i] = host.List(a.ctx, int(*limit))
+		})
+		statuses, code := []controller.Status{}, exitOK
+		for i, list := range lists {
+			if statuses = append(statuses, list...); errs[i] == nil {
+				continue
+			}
+			err := &hostError{f.hosts[i].Name(), errs[i]}
+			if !f.many {
+				return err
+			}
+			a.complain(err)
+			code = max(code, errorCode(err))
+		}
+		a.printJobs(statuses, f.many)
+		return exitWith(code)
+	}
+	return cmd
+}
+
+func (c *console) printJobs(statuses []controller.Status, withHost bool) {
+	if c.json {
+		c.printJSON(statuses)
+		return
+	}
+	if len(statuses) == 0 {
+		c.notef("no jobs")
+		return
+	}
+	first := 1
+	if withHost {
+		first = 0
+	}
+	rows := [][]string{[]string{"HOST", "JOB", "NAME", "STATUS", "STARTED (UTC)", "ELAPSED", "PHASE", "PROGRESS"}[first:]}
+	for _, s := range statuses {
+		started, name := "?", "-"
+		if s.StartedAt != nil {
+			started = s.StartedAt.Format("2006-01-02 15:04")
+		}
+		if s.Name != "" {
+			name = s.Name.Field()
+		}
+		rows = append(rows, []string{s.Host, s.Job.Field(), name, s.Summary(), started, s.Elapsed.String(), s.Phase.Field(), s.Progress.Field()}[first:])
+	}
+	c.printf("%s", strings.Join(table(rows...), "\n"))
+}
