@@ -37,7 +37,9 @@ type Request struct {
 	Probe   *ProbeRequest   `json:"probe,omitempty"`
 	Doctor  *DoctorRequest  `json:"doctor,omitempty"`
 	Repos   *ReposRequest   `json:"repos,omitempty"`
-	Reboot  *RebootRequest  `json:"reboot,omitempty"`
+	// Process is a PID to look up.
+	Process *int           `json:"process,omitempty"`
+	Reboot  *RebootRequest `json:"reboot,omitempty"`
 }
 
 // Reply holds an error, or the members that its request calls for.
@@ -56,6 +58,7 @@ type Reply struct {
 	Reading *Reading  `json:"reading,omitempty"`
 	Doctor  *Doctor   `json:"doctor,omitempty"`
 	Repos   []Repo    `json:"repos,omitempty"`
+	Process *Sighted  `json:"process,omitempty"`
 	// Now is set in the reply to an empty request.
 	Now Stamp `json:"now,omitzero"`
 	// ShuttingDown is set in the reply to an empty request.
@@ -225,6 +228,12 @@ type Repo struct {
 	Dirty   *int   `json:"dirty,omitempty"`
 	Commits *int   `json:"commits,omitempty"`
 	Problem string `json:"problem,omitempty"`
+}
+
+// Sighted is a process that exists.
+type Sighted struct {
+	Process
+	Age time.Duration `json:"age_ns"`
 }
 
 // DoctorRequest asks what a launch would do, and changes nothing.

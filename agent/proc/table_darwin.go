@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -48,6 +49,8 @@ func entryOf(process *unix.KinfoProc) entry {
 		zombie:  process.Proc.P_stat == stateZombie,
 	}
 }
+
+func (e entry) age() time.Duration { return max(0, time.Since(time.Unix(0, int64(e.start)))) }
 
 func environHas(pid int, pair string) bool {
 	arguments, _ := unix.SysctlRaw("kern.procargs2", pid)

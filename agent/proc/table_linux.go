@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -63,6 +64,13 @@ func lookUp(pid int) (entry, bool) {
 	e.session, _ = strconv.Atoi(fields[3])
 	e.start, _ = strconv.ParseUint(fields[19], 10, 64)
 	return e, true
+}
+
+// age relies on start being in hundredths of a second since boot.
+func (e entry) age() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // fails only for an unknown clock
+	return max(0, time.Duration(now.Nano())-time.Duration(e.start)*10*time.Millisecond)
 }
 
 func environHas(pid int, pair string) bool {

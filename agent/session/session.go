@@ -117,6 +117,8 @@ func (s *session) handle(ctx context.Context, request *marker.Request, body []by
 		for _, path := range request.Repos.Paths {
 			reply.Repos = append(reply.Repos, probe.Repo(ctx, path, probe.Place{Dir: string(request.Repos.Dir), Env: s.login.Env}))
 		}
+	case request.Process != nil:
+		reply.Process, err = proc.Identify(*request.Process)
 	case request.Doctor != nil:
 		reply.Doctor = s.doctor(request.Doctor)
 	case request.Reboot != nil:
