@@ -1,0 +1,47 @@
+-- Times are milliseconds since 1970. A subject is a kind and an id.
+
+CREATE TABLE holders (
+	id         TEXT PRIMARY KEY,
+	expires_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE leases (
+	fence   INTEGER PRIMARY KEY AUTOINCREMENT,
+	kind    TEXT NOT NULL,
+	subject TEXT NOT NULL,
+	holder  TEXT NOT NULL REFERENCES holders ON DELETE CASCADE,
+	UNIQUE (kind, subject)
+) STRICT;
+CREATE INDEX leases_by_holder ON leases (holder);
+
+CREATE TABLE events (
+	seq     INTEGER PRIMARY KEY AUTOINCREMENT,
+	at      INTEGER NOT NULL,
+	kind    TEXT NOT NULL,
+	subject TEXT NOT NULL,
+	type    TEXT NOT NULL,
+	message TEXT NOT NULL,
+	data    TEXT
+) STRICT;
+CREATE INDEX events_by_subject ON events (kind, subject, seq);
+CREATE TRIGGER events_are_final BEFORE UPDATE ON events
+BEGIN SELECT RAISE(ABORT, 'an event cannot be changed'); END;
+
+CREATE TABLE requests (
+	id          TEXT PRIMARY KEY,
+	kind        TEXT NOT NULL,
+	subject     TEXT NOT NULL,
+	key         TEXT NOT NULL,
+	type        TEXT NOT NULL,
+	prompt      TEXT NOT NULL,
+	action      TEXT NOT NULL,
+	state       TEXT NOT NULL CHECK (state IN ('pending', 'answered', 'used', 'withdrawn')),
+	asked_at    INTEGER NOT NULL,
+	answer      TEXT,
+	answered_by TEXT,
+	answered_at INTEGER,
+	UNIQUE (kind, subject, key)
+) STRICT;
+CREATE INDEX requests_by_state ON requests (state, kind);
+CREATE TRIGGER requests_are_pinned BEFORE UPDATE OF kind, subject, type, prompt, action ON requests
+BEGIN SELECT RAISE(ABORT, 'what a request asks cannot be changed'); END;
