@@ -31,7 +31,7 @@ var doubleQuotes = strings.NewReplacer("'", "''", "\u2018", "\u2018\u2018", "\u2
 // statement is avoided, as it loses a table that is still being laid out.
 func Shell(line string) []string {
 	complain := func(code int) string {
-		return `{ [Console]::Error.WriteLine($_.Exception.Message -replace '\s+', ' '); $Host.SetShouldExit(` + strconv.Itoa(code) + `) }`
+		return `{ [Console]::Error.WriteLine(($_.Exception.GetBaseException().Message -replace '\s+', ' ')); $Host.SetShouldExit(` + strconv.Itoa(code) + `) }`
 	}
 	return powerShellWith("-Command", `$ProgressPreference = 'SilentlyContinue'; $jobmonPassed = $true; try { `+
 		`try { $jobmonLine = [ScriptBlock]::Create('`+doubleQuotes.Replace(line)+"\n\n"+`$jobmonPassed = $?') } catch `+complain(notFound)+`; `+

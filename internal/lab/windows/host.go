@@ -31,6 +31,8 @@ type Settings struct {
 	SSH   sshd.Settings
 	// Unelevated gives processes a token that is not elevated, from the next boot.
 	Unelevated bool
+	// Locale, such as ja_JP.UTF-8, sets the code pages from the next boot.
+	Locale string
 	// HoldDown keeps the host off after shutdown.exe /r, until [Host.Boot].
 	HoldDown bool
 	// ShutdownLag is how long the host still answers after the time given to shutdown.exe.

@@ -77,7 +77,8 @@ func (h *Host) boot() error {
 	if h.Up() {
 		return nil
 	}
-	machine, err := h.sandbox.Boot(guest.Boot{ID: h.BootID() + 1, Elevated: !h.settings.Load().Unelevated})
+	settings := h.settings.Load()
+	machine, err := h.sandbox.Boot(guest.Boot{ID: h.BootID() + 1, Elevated: !settings.Unelevated, Locale: settings.Locale})
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ const (
 type Boot struct {
 	ID       uint32
 	Elevated bool
+	Locale   string // as for LC_ALL; empty for English
 }
 
 // JobKind says what a job object does to its processes.

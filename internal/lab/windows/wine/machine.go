@@ -28,7 +28,7 @@ type Machine struct {
 
 // Boot starts Windows.
 func (s *Sandbox) Boot(boot guest.Boot) (*Machine, error) {
-	daemon, err := s.StartDaemon("wine", "sh", "-c", bootScript)
+	daemon, err := s.StartDaemon("wine", "env", "LC_ALL="+boot.Locale, "sh", "-c", bootScript)
 	if err != nil {
 		return nil, err
 	}
