@@ -61,6 +61,9 @@ func (p Place) Path(path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
+	if path != "" && os.IsPathSeparator(path[0]) { // on Windows, the top of the directory's drive
+		return filepath.VolumeName(p.Dir) + filepath.Clean(path)
+	}
 	return filepath.Join(p.Dir, path)
 }
 
@@ -141,7 +144,8 @@ func newestChange(ctx context.Context, top string, skip map[string]bool) (newest
 		if path != top && entry.IsDir() && skip[entry.Name()] {
 			return filepath.SkipDir
 		}
-		if info, err := entry.Info(); err == nil && info.ModTime().After(newest) {
+		// Not entry.Info: an NTFS listing shows old times for files that are still open.
+		if info, err := os.Lstat(path); err == nil && info.ModTime().After(newest) {
 			newest = info.ModTime()
 		}
 		return context.Cause(ctx)
