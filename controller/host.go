@@ -218,3 +218,10 @@ func Hint(err error) string {
 	}
 	return ""
 }
+
+// Windows reports whether the host runs Windows, and so whether its command
+// probes go through PowerShell.
+func (h *Host) Windows(ctx context.Context) (bool, error) {
+	answer, err := h.call(ctx, &link.Call{Patience: replyPatience})
+	return err == nil && answer.Hello.OS == "windows", err
+}
