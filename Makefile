@@ -18,8 +18,9 @@ test:
 lint:
 	@scripts/lint.sh
 
-bench:
-	go run ./internal/bench
+# BENCH names groups of figures, or is "all".
+bench: build
+	@go run ./internal/bench $(BENCH)
 
 clean:
 	rm -rf bin dist internal/bundle/agents
