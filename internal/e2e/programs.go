@@ -12,6 +12,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -36,6 +37,8 @@ var (
 // Main is the TestMain of a package that uses this one.
 func Main(m *testing.M) {
 	defer RemovePrograms()
+	// Most tests wait on a host, so more run at once than there may be cores. A flag that is given wins.
+	_ = flag.Set("test.parallel", "12")
 	m.Run()
 }
 

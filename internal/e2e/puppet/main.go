@@ -9,7 +9,11 @@
 //	count FROM TO PAUSE      a line for each number
 //	args ARG...              all that follows, a line each, in hexadecimal
 //	env NAME, cwd            a line with the variable, the working directory
+//	drip NAME                the variable on stderr, a byte at a time
+//	save NAME FILE           writes the variable to the file
 //	cat FILE                 the file; "-" is stdin
+//	exists PATH              prints whether it does
+//	search DIR DIGITS        prints the files below DIR that hold those bytes
 //	create FILE TEXT         writes the file whole
 //	append FILE TEXT         adds a line
 //	copy FROM TO, remove PATH
@@ -23,7 +27,7 @@
 //	daemon [ STEP... ]       starts an orphan in its own session, with no environment or streams
 //	attempt N [ STEP... ]    takes the steps only in that attempt of the job
 //	run [ PROGRAM ARG... ]   runs another program to its end
-//	settle                   copies itself to a new temporary directory, and prints that
+//	settle                   copies itself to a new directory in the home directory, and prints that
 //
 // As a job's command it first adds "PID PARENT" to JOB.starts beside its program. It ends
 // by itself when the file "strings" beside its program goes, or after ten minutes.

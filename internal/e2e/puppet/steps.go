@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/hex"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand"
 	"os"
 	"os/exec"
@@ -45,6 +47,18 @@ func perform(s script) {
 			}
 		case "env":
 			must(fmt.Println(os.Getenv(s.word())))
+		case "drip":
+			for _, b := range []byte(os.Getenv(s.word()) + "\n") {
+				must(os.Stderr.Write([]byte{b}))
+				time.Sleep(20 * time.Millisecond)
+			}
+		case "save":
+			value := os.Getenv(s.word())
+			create(s.word(), []byte(value))
+		case "exists":
+			must(fmt.Println(exists(s.word())))
+		case "search":
+			search(s.word(), must(hex.DecodeString(s.word())))
 		case "cwd":
 			must(fmt.Println(must(os.Getwd())))
 		case "cat":
@@ -101,7 +115,7 @@ func perform(s script) {
 			program.Stdout, program.Stderr = os.Stdout, os.Stderr
 			check(program.Run())
 		case "settle":
-			dir := must(os.MkdirTemp("", "jobmon-test"))
+			dir := must(os.MkdirTemp(must(os.UserHomeDir()), "jobmon-test"))
 			create(filepath.Join(dir, filepath.Base(self)), must(os.ReadFile(self)))
 			must(fmt.Println(dir))
 		default:
@@ -123,6 +137,18 @@ func appendLine(path, line string) error {
 	}
 	_, err = fmt.Fprintln(file, line)
 	return cmp.Or(err, file.Close())
+}
+
+// search passes over what cannot be read, such as a locked file on Windows.
+func search(dir string, text []byte) {
+	check(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if content, _ := os.ReadFile(path); bytes.Contains(content, text) {
+				must(fmt.Println(path))
+			}
+		}
+		return nil
+	}))
 }
 
 func surviveTerm(path string) {
