@@ -59,6 +59,12 @@ func (h *Host) Evidence(ctx context.Context, job string) (Evidence, error) {
 	return view.evidence(bounded, o), nil
 }
 
+// Unread is Evidence for a job whose host has just failed with that error. It
+// tries no login, and given a ladder it touches nothing.
+func (h *Host) Unread(ctx context.Context, job string, cause error, ladder *readiness.Ladder) (Evidence, error) {
+	return h.view(job).unread(ctx, cause, ladder)
+}
+
 func wasCut(err error) bool {
 	failure := failureOf(err)
 	return mayPass(err) && failure != nil && failure.PortOpen

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
@@ -27,6 +28,9 @@ type console struct {
 	// interactive is true if somebody can be asked, and live if standard error
 	// is a terminal that can redraw lines.
 	interactive, live bool
+
+	// typedSecret is set once the user has been asked for a password.
+	typedSecret atomic.Bool
 
 	mu sync.Mutex
 	// board is drawn below all else on a live terminal.
@@ -148,6 +152,9 @@ var typed = bufio.NewReader(os.Stdin)
 
 func (p prompter) Ask(question string, echo bool) (answer string, err error) {
 	fd := int(os.Stdin.Fd())
+	if !echo {
+		p.typedSecret.Store(true)
+	}
 	p.aboveBoard(func() {
 		if err = p.ctx.Err(); err != nil {
 			return
