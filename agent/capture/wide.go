@@ -103,7 +103,23 @@ func (s *wideSplitter) narrowPrefix(data []byte, end bool) (length int, decided 
 	if len(data) < 4 && !end {
 		return 0, false
 	}
-	return min(2, len(data)), true
+	// It is not UTF-16 after all. Binary output must not change sides at every turn.
+	length, _ = lineEnd(data, 0)
+	return length, true
+}
+
+// lineEnd returns the offset after the next sure line ending, or else the
+// data's length, and whether that ending is in UTF-16.
+func lineEnd(data []byte, from int) (end int, wide bool) {
+	for i := from; i+1 < len(data); i++ {
+		switch {
+		case data[i] == '\n' && data[i+1] == 0, data[i] == '\r' && data[i+1] == '\n':
+			return i + 2, data[i+1] == 0
+		case data[i] == '\n' && startsDirective(data[i:]):
+			return i + 1, false
+		}
+	}
+	return len(data), false
 }
 
 func (s *wideSplitter) guess(data []byte, now bool) (narrow int, decided bool) {
@@ -142,21 +158,15 @@ func firstLine(data []byte) []byte {
 // the end of an 8-bit line if the NUL is part of that. A byte 0x0A before it may
 // end an 8-bit line or be half of a character: the line's alignment tells.
 func (s *wideSplitter) startAround(data []byte, nul int) int {
-	aligned := -1
-	for i := max(nul-1, 0); i+1 < len(data) && aligned < 0; i++ {
-		switch {
-		case data[i] == '\n' && data[i+1] == 0:
-			aligned = i
-		case data[i] == '\r' && data[i+1] == '\n', data[i] == '\n' && startsDirective(data[i:]):
-			return i + len(firstLine(data[i:]))
-		}
-	}
+	aligned, ended := lineEnd(data, max(nul-1, 0))
 	switch {
-	case s.open, aligned < 0 && s.wide:
+	case !ended && (aligned < len(data) || bytes.HasSuffix(data, crlf)):
+		return aligned
+	case s.open, !ended && s.wide:
 		return 0
-	case aligned < 0 && !looksLatin(data[max(nul-1, 0):]):
+	case !ended && !looksLatin(data[max(nul-1, 0):]):
 		return len(data)
-	case aligned < 0:
+	case !ended:
 		aligned = max(nul-1, 0)
 	}
 	start := nul - (nul+aligned)%2

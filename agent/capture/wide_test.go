@@ -3,6 +3,7 @@ package capture
 import (
 	"bytes"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,5 +87,18 @@ func TestAnyOutputComesBackIntact(t *testing.T) {
 		if _, raw := splitAll(writes...); raw != strings.Join(writes, "") {
 			t.Fatalf("%q came back as %q", writes, raw)
 		}
+	}
+}
+
+func TestBinaryOutputStaysInLargePieces(t *testing.T) {
+	noise := make([]byte, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	pieces := 0
+	splitter := wideSplitter{emit: func([]byte, bool) { pieces++ }}
+	for piece := range slices.Chunk(noise, 64<<10) {
+		splitter.split(piece, false)
+	}
+	if pieces > 200 {
+		t.Errorf("1 MiB took %d writes", pieces)
 	}
 }

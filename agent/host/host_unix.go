@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -65,11 +66,11 @@ func prepareTool(cmd *exec.Cmd) {
 // ShuttingDown reports whether the host has begun to go down.
 func ShuttingDown() bool {
 	if HasSystemd() {
-		if state, _ := Run("systemctl", "is-system-running"); state != "" && state != "unknown" {
+		state, err := Run("systemctl", "is-system-running")
+		if state != "" && state != "unknown" {
 			return state == "stopping"
 		}
-		// The bus stops before the host does, and by then logins are barred.
-		return Exists("/run/nologin")
+		return Exists("/run/nologin") || busHasStopped(err)
 	}
 	if level, err := os.ReadFile("/run/openrc/softlevel"); err == nil {
 		return string(level) == "shutdown" || string(level) == "reboot"
@@ -77,6 +78,20 @@ func ShuttingDown() bool {
 	level, _ := Run("/sbin/runlevel")
 	return strings.HasSuffix(level, " 0") || strings.HasSuffix(level, " 6")
 }
+
+// busHasStopped reads systemctl's failure. Only root can ask systemd without the
+// bus, which may be the first thing that a shutdown stops. Its socket stays.
+func busHasStopped(err error) bool {
+	if err == nil || !Exists("/run/dbus/system_bus_socket") {
+		return false
+	}
+	text := strings.ToLower(err.Error())
+	return slices.ContainsFunc([]string{"refused", "reset by peer", "not connected", "disconnected", "broken pipe", "terminated"},
+		func(phrase string) bool { return strings.Contains(text, phrase) })
+}
+
+// ShutdownFollows is false, because ShuttingDown shows one as soon as it is asked for.
+func ShutdownFollows() bool { return false }
 
 // Reboot asks the host to restart, through sudo if this user may not.
 func Reboot(credentials marker.Credentials) error {

@@ -125,6 +125,18 @@ func ShuttingDown() bool {
 	return int32(down) != 0
 }
 
+// ShutdownFollows waits to see whether a shutdown begins. Windows returns from
+// the request for one before any sign of it shows.
+func ShutdownFollows() bool {
+	const lag = 3 * time.Second
+	for deadline := time.Now().Add(lag); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if ShuttingDown() {
+			return true
+		}
+	}
+	return false
+}
+
 // EndFirst has a shutdown end this process before ordinary ones, so that it
 // never takes what the shutdown does to its job for a result.
 var EndFirst = sync.OnceFunc(func() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	"jobmon/agent/capture"
@@ -42,7 +43,9 @@ func (s *supervisor) attempt() (over bool, err error) {
 	s.ready(nil)
 
 	sampling, stopSampling := context.WithCancel(s.stopped)
-	go s.progress.sampleOnHost(sampling, s.place())
+	var sampler sync.WaitGroup
+	sampler.Go(func() { s.progress.sampleOnHost(sampling, s.place()) })
+	defer sampler.Wait() // so that a probe under way is ended
 	result, goingDown := s.await(command)
 	stopSampling()
 	return s.conclude(result, goingDown), nil
@@ -131,7 +134,8 @@ func (s *supervisor) await(command *capture.Command) (result *marker.Result, goi
 		command.Settle(outputPatience)
 		result = s.resultOf(command.Exit, ended)
 		// A shutdown makes commands fail, and a job that resumes may have begun it.
-		goingDown = (!result.Done || s.spec.OnReboot == marker.RebootResumes) && host.ShuttingDown()
+		goingDown = (!result.Done || s.spec.OnReboot == marker.RebootResumes) && s.shutdownLasts()
+		goingDown = goingDown || s.spec.OnReboot == marker.RebootResumes && !beganRestart && host.ShutdownFollows()
 		if (s.stopped.Err() == nil || beganRestart) && !goingDown {
 			return result, false
 		}
@@ -140,6 +144,20 @@ func (s *supervisor) await(command *capture.Command) (result *marker.Result, goi
 	command.End(s.spec.Grace)
 	command.Settle(outputPatience)
 	return nil, goingDown
+}
+
+// shutdownLasts reports a shutdown only if it reaches this supervisor or is
+// still there a moment later. A false alarm would throw a true result away.
+func (s *supervisor) shutdownLasts() bool {
+	if !host.ShuttingDown() {
+		return false
+	}
+	select {
+	case <-s.stopped.Done():
+		return true
+	case <-time.After(time.Second):
+		return host.ShuttingDown()
+	}
 }
 
 func closed(done <-chan struct{}) bool {

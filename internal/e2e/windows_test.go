@@ -143,11 +143,11 @@ func TestWindowsTasksAcrossBoots(t *testing.T) {
 	t.Parallel()
 	host := windows.New(t, func(s *windows.Settings) { s.ShutdownLag = 500 * time.Millisecond })
 	target, user := overWinRM(t, host)
-	job := user.Launch(target, target.Job("env", "JOBMON_ATTEMPT", "attempt", "1", "[", "exit", "3010", "]", "attempt", "2", "[", "exit", "1641", "]"),
-		"--on-reboot", "resume", "--run-as", "password")
+	job := user.Launch(target, target.Job("env", "JOBMON_ATTEMPT", "attempt", "1", "[", "exit", "3010", "]", "attempt", "2", "[", "exit", "1641", "]",
+		"attempt", "3", "[", "run", "[", "shutdown.exe", "/r", "/t", "0", "]", "]"), "--on-reboot", "resume", "--run-as", "password")
 	awaitNoTask(t, host, job)
 	user.Wait(target, job, "DONE")
-	wantPrinted(t, user, target, job, "1\n2\n3\n")
+	wantPrinted(t, user, target, job, "1\n2\n3\n4\n")
 
 	gate := target.NewPath()
 	verdicts := map[string]string{
@@ -164,8 +164,8 @@ func TestWindowsTasksAcrossBoots(t *testing.T) {
 	}
 
 	target.Do(t, "run", "[", "shutdown.exe", "/s", "/t", "3600", "]")
-	if user.Run("reboot", target.Host).OK(); host.BootID() != 5 {
-		t.Errorf("after three reboots and a power cut, the host is in boot %d", host.BootID())
+	if user.Run("reboot", target.Host).OK(); host.BootID() != 6 {
+		t.Errorf("after four reboots and a power cut, the host is in boot %d", host.BootID())
 	}
 }
 
