@@ -15,7 +15,7 @@ import (
 // A status has 20 seconds in all: these for the host and the probes, and the
 // rest for explaining a failure and for ending the connection.
 const (
-	statusPatience  = 16 * time.Second
+	statusPatience  = 15 * time.Second
 	explainPatience = 2 * time.Second
 	// statusRetries covers a connection that died while it lay idle, or a
 	// server that shed one.
@@ -42,7 +42,10 @@ func (h *Host) Evidence(ctx context.Context, job string) (Evidence, error) {
 	view := h.view(job)
 	o, err := view.read(bounded, "", 0)
 	for try := 0; try < statusRetries && wasCut(err) && pause(bounded, time.Duration(try)*200*time.Millisecond); try++ {
-		o, err = view.read(bounded, "", 0)
+		// A try that runs out of time knows less than the one before.
+		if again, againErr := view.read(bounded, "", 0); againErr == nil || bounded.Err() == nil {
+			o, err = again, againErr
+		}
 	}
 	if ctx.Err() != nil {
 		return Evidence{}, context.Cause(ctx)

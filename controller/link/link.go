@@ -91,6 +91,9 @@ func (l *Link) Do(ctx context.Context, call *Call) (*Answer, error) {
 			continue
 		case errors.Is(err, late):
 			l.drop(line)
+		case ctx.Err() != nil && errors.As(err, new(*transport.Error)):
+			// The caller's time ran out, though the login had worked.
+			err = &transport.Error{Kind: transport.Unreachable, PortOpen: true, Err: err}
 		}
 		// An agent that cannot work says so in its greeting, and reads nothing.
 		if answer == nil && !errors.As(err, new(*marker.Error)) {

@@ -64,12 +64,12 @@ func New(destination string, options Options) (transport.Endpoint, error) {
 func (e *endpoint) Connect(ctx context.Context) (transport.Conn, error) {
 	first, err := e.login(ctx)
 	if err != nil {
-		return nil, orCanceled(ctx, err)
+		return nil, loginFailure(ctx, err)
 	}
 	c := newConn(e, first)
 	if c.spare, err = c.openShell(ctx); err != nil {
 		_ = c.Close()
-		return nil, orCanceled(ctx, err)
+		return nil, loginFailure(ctx, err)
 	}
 	return c, nil
 }
@@ -84,6 +84,14 @@ func (e *endpoint) Dial(ctx context.Context, address string) (net.Conn, error) {
 		return nil, fmt.Errorf("connect to %s: %w", address, transport.ErrRefused)
 	}
 	return socket, err
+}
+
+// loginFailure keeps the failure at a deadline, since it says how far the login got.
+func loginFailure(ctx context.Context, err error) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return err
+	}
+	return orCanceled(ctx, err)
 }
 
 // orCanceled puts the caller's own cancellation before the failure it caused.
