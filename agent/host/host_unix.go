@@ -3,6 +3,7 @@
 package host
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"os/user"
@@ -67,6 +68,11 @@ func prepareTool(cmd *exec.Cmd) {
 func ShuttingDown() bool {
 	if HasSystemd() {
 		state, err := Run("systemctl", "is-system-running")
+		// While systemd stops a session, it also signals each new process in it.
+		for try := 0; try < 10 && wasSignalled(err); try++ {
+			time.Sleep(20 * time.Millisecond)
+			state, err = Run("systemctl", "is-system-running")
+		}
 		if state != "" && state != "unknown" {
 			return state == "stopping"
 		}
@@ -77,6 +83,11 @@ func ShuttingDown() bool {
 	}
 	level, _ := Run("/sbin/runlevel")
 	return strings.HasSuffix(level, " 0") || strings.HasSuffix(level, " 6")
+}
+
+func wasSignalled(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && !exit.Exited()
 }
 
 // busHasStopped reads systemctl's failure. Only root can ask systemd without the

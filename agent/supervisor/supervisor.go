@@ -17,7 +17,6 @@ import (
 	"syscall"
 	"time"
 
-	"jobmon/agent/capture"
 	"jobmon/agent/detach"
 	"jobmon/agent/host"
 	"jobmon/agent/jobdir"
@@ -29,7 +28,6 @@ type supervisor struct {
 	Handoff
 	dir  *jobdir.Dir
 	spec *marker.Spec
-	log  *capture.Log
 	// ready tells whoever started this supervisor that it is at work.
 	ready func(error)
 
@@ -191,17 +189,16 @@ func (s *supervisor) open(state marker.State) (shut func(), err error) {
 	if s.journal, err = openJournal(s.dir, state); err != nil {
 		return nil, err
 	}
-	s.log = s.journal.log
 	s.progress = &tracker{journal: s.journal, spec: s.spec}
 	s.verifier = &verifier{journal: s.journal, spec: s.spec, decided: make(chan struct{}), beforeVerdict: s.unhook}
 	listener, err := s.dir.Listen(controlChannel)
 	if err != nil {
-		s.journal.close()
+		s.close()
 		return nil, err
 	}
 	go s.serveControl(listener)
 	return func() {
 		listener.Close()
-		s.journal.close()
+		s.close()
 	}, nil
 }
