@@ -1,12 +1,11 @@
 package proc
 
 import (
+	"crypto/rand"
 	"os"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
-
-	"jobmon/marker"
 
 	"jobmon/agent/host"
 )
@@ -16,7 +15,7 @@ const pipeBuffer = 64 << 10
 var peekNamedPipe = host.Kernel32.NewProc("PeekNamedPipe")
 
 // NewPipeName returns a name that nobody can have taken first.
-func NewPipeName() string { return `\\.\pipe\jobmon-` + marker.NewID() + marker.NewID() }
+func NewPipeName() string { return `\\.\pipe\jobmon-` + rand.Text() }
 
 // Private returns attributes for an object of this process's user that besides
 // only SYSTEM, Administrators and one more account can use. Inheritance is
