@@ -3,9 +3,9 @@
 package marker
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strconv"
@@ -130,12 +130,12 @@ func (s *Spec) validateEnv() error {
 // number, and it avoids letters that look like digits.
 func NewID() string {
 	const alphabet = "0123456789abcdefghjkmnpqrstvwxyz"
-	// The runtime seeds this generator, ChaCha8, from the system. crypto/rand
-	// would add much to the agent's size.
-	id := []byte{'j'}
-	for range 10 {
-		id = append(id, alphabet[rand.IntN(len(alphabet))])
+	id := make([]byte, 11)
+	_, _ = rand.Read(id) // never fails
+	for i, b := range id {
+		id[i] = alphabet[int(b)%len(alphabet)]
 	}
+	id[0] = 'j'
 	return string(id)
 }
 

@@ -63,7 +63,8 @@ func Build(ctx context.Context, platform Platform) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", "program", "./cmd/jobmon-agent")
+	// Packing functions closer helps to keep the agent under its size limit.
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -funcalign=8", "-o", "program", "./cmd/jobmon-agent")
 	cmd.Dir = dir
 	// The user's own build settings could make a program that the host cannot run.
 	cmd.Env = append(os.Environ(), "GOOS="+platform.OS, "GOARCH="+platform.Arch, "CGO_ENABLED=0",
