@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -59,10 +60,12 @@ type Host struct {
 func newHost(c *Controller, settings config.Host) (h *Host, err error) {
 	h = &Host{controller: c, settings: settings}
 	password := h.passwordFrom(settings.PasswordRef, PasswordVariable)
-	switch scheme, _, _ := strings.Cut(strings.ToLower(settings.Address), "://"); {
+	switch scheme, _, isURL := strings.Cut(strings.ToLower(settings.Address), "://"); {
 	case settings.Address == "local":
 		h.endpoint, h.loginName = local.New(), readiness.LocalLogin
-	case (scheme == "winrm" || scheme == "winrms") && strings.Contains(settings.Address, "://"):
+	case isURL && !slices.Contains([]string{"ssh", "winrm", "winrms"}, scheme):
+		err = fmt.Errorf("unknown scheme %q in a host's address; want ssh, winrm or winrms", scheme)
+	case isURL && scheme != "ssh":
 		h.loginName = readiness.KindWSMan
 		h.endpoint, err = winrm.New(settings.Address, winrm.Options{
 			Auth: settings.Auth, CAFile: settings.CAFile, Fingerprint: settings.Fingerprint,
@@ -188,35 +191,6 @@ func (h *Host) call(ctx context.Context, call *link.Call) (*link.Answer, error) 
 		answer, err = h.once(ctx, call)
 	}
 	return answer, err
-}
-
-func failureOf(err error) *transport.Error {
-	failure, _ := errors.AsType[*transport.Error](err)
-	return failure
-}
-
-// mayPass reports whether the same call may work a moment later.
-func mayPass(err error) bool {
-	failure := failureOf(err)
-	return failure != nil && failure.Kind == transport.Unreachable || marker.HasCode(err, marker.CodeAgain)
-}
-
-// CouldNotLook reports whether an error means that the host or the job could
-// not be read, as opposed to bad input or a refusal.
-func CouldNotLook(err error) bool {
-	if failure := failureOf(err); failure != nil {
-		return failure.Kind != transport.Config
-	}
-	return marker.HasCode(err, marker.CodeMissing) || marker.HasCode(err, marker.CodeAgain) || errors.As(err, new(*UncertainError))
-}
-
-// Hint returns the next step that an error suggests, or "".
-func Hint(err error) string {
-	var hinted interface{ Hint() string }
-	if errors.As(err, &hinted) {
-		return hinted.Hint()
-	}
-	return ""
 }
 
 // Windows reports whether the host runs Windows, and so whether its command

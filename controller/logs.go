@@ -15,6 +15,9 @@ type LogOptions struct {
 	// OnlyOutput leaves the agent's records out of that count.
 	Last       *int
 	OnlyOutput bool
+	// OnlyMarks keeps only the agent's records other than heartbeats. The host
+	// sends nothing else.
+	OnlyMarks bool
 	// Offset begins at the Next of an earlier chunk.
 	Offset int64
 	// Follow goes on to the verdict.
@@ -50,7 +53,7 @@ func (h *Host) Logs(ctx context.Context, job string, options LogOptions, emit fu
 	}
 	status = Classify(Evidence{Host: h.Name(), Observation: o, At: time.Now()})
 	reader := &logReader{host: h, codePage: o.State.CodePage, request: marker.LogRequest{
-		Job: o.Job.Spec.ID, Offset: options.Offset, Last: options.Last, OnlyOutput: options.OnlyOutput,
+		Job: o.Job.Spec.ID, Offset: options.Offset, Last: options.Last, OnlyOutput: options.OnlyOutput, OnlyMarks: options.OnlyMarks,
 	}}
 	// The next chunk is fetched while the last is written.
 	ctx, stop := context.WithCancel(ctx)
@@ -121,7 +124,7 @@ func (r *logReader) read(ctx context.Context, send func(context.Context, *link.C
 	if err != nil {
 		return Chunk{}, false, err
 	}
-	done(len(answer.Body))
+	done(int(min(answer.Log.Next-request.Offset, marker.MaxBody)))
 	chunk = Chunk{Records: answer.Body, Next: answer.Log.Next, Size: answer.Log.Size, CodePage: r.codePage}
 	r.request.Offset, r.request.Epochs, r.request.Last = chunk.Next, answer.Log.Epochs, nil
 	if len(chunk.Records) > 0 {

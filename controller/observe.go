@@ -142,7 +142,9 @@ func (v *view) evidence(ctx context.Context, o *marker.Observation) Evidence {
 	h := v.host
 	// A verdict does not wait for a hypervisor.
 	if v.climbed.IsZero() || o.Live() && time.Since(v.climbed) > ladderFresh {
-		v.ladder, v.climbed = h.ladderOf(ctx, o), time.Now()
+		if v.ladder, v.climbed = h.ladderOf(ctx, o), time.Now(); v.ladder.Ready {
+			h.ledger.Climbed(o.Now.Boot, v.ladder.Steps)
+		}
 	}
 	return Evidence{Host: h.Name(), Observation: o, Ladder: v.ladder, Withheld: h.due(ctx, o).withheld, At: time.Now()}
 }

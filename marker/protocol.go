@@ -171,7 +171,9 @@ type LogRequest struct {
 	// not count, nor with OnlyOutput do the agent's other records.
 	Last       *int `json:"last,omitempty"`
 	OnlyOutput bool `json:"only_output,omitempty"`
-	Limit      int  `json:"limit"`
+	// OnlyMarks leaves output and heartbeats out of the reply.
+	OnlyMarks bool `json:"only_marks,omitempty"`
+	Limit     int  `json:"limit"`
 	// Wait holds the reply back for at most this long while there is nothing new.
 	Wait time.Duration `json:"wait_ns,omitempty"`
 }

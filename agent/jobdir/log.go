@@ -75,7 +75,21 @@ func (d *Dir) ReadLog(request *marker.LogRequest) (*marker.LogReply, []byte, err
 	if len(chunk) == 0 && n == limit {
 		next += int64(n) // longer than any record: a hole that a power cut left
 	}
+	if request.OnlyMarks {
+		chunk = marksOf(chunk)
+	}
 	return &marker.LogReply{Next: next, Epochs: len(state.Epochs), Size: size}, chunk, nil
+}
+
+func marksOf(log []byte) (marks []byte) {
+	for line := range bytes.Lines(log) {
+		for record := range marker.Records(line) {
+			if record.Source == marker.Agent && !record.IsHeartbeat() {
+				marks = append(marks, line...)
+			}
+		}
+	}
+	return marks
 }
 
 // startOfLast returns the offset at which the last count lines begin.

@@ -38,6 +38,10 @@ func OpenRootAt(path string) (*Root, error) {
 			return nil, err
 		}
 	}
+	// Whoever can write there could replace the agent.
+	if err := checkPrivate(filepath.Join(path, "bin")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	return &Root{Path: path}, nil
 }
 

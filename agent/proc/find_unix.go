@@ -70,7 +70,7 @@ func runnable(name, path string) error {
 	case info.IsDir():
 		return marker.Refusef("cannot run %q: it is a directory", name)
 	case unix.Access(path, unix.X_OK) == nil:
-		return nil
+		return checkLineEndings(name, path)
 	case MountedNoExec(path):
 		return marker.Refusef("cannot run %q: its file system is mounted noexec", name).
 			WithHint("name its interpreter, as in: -- sh %s", name)
@@ -78,22 +78,40 @@ func runnable(name, path string) error {
 	return marker.Refusef("cannot run %q: it is not executable", name).WithHint("run: chmod +x %s", name)
 }
 
+// headOf returns as much of a file as the kernel reads to decide how to run it.
+func headOf(path string) (head, firstLine []byte) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil
+	}
+	defer file.Close()
+	head = make([]byte, 256)
+	n, _ := file.Read(head)
+	firstLine, _, _ = bytes.Cut(head[:n], []byte("\n"))
+	return head[:n], firstLine
+}
+
+// checkLineEndings refuses a script whose #! line ends in a carriage return,
+// which becomes part of its last word. Some interpreters overlook one after an
+// option; shells do not.
+func checkLineEndings(name, path string) error {
+	_, line := headOf(path)
+	words := strings.Fields(strings.TrimPrefix(string(line), "#!"))
+	if !bytes.HasPrefix(line, []byte("#!")) || !bytes.HasSuffix(line, []byte("\r")) ||
+		len(words) > 1 && strings.HasPrefix(words[1], "-") && !strings.HasSuffix(words[0], "sh") {
+		return nil
+	}
+	return marker.Refusef("cannot run %q: it has Windows line endings (CRLF), which spoil its #! line", name).WithHint("save it with LF line endings")
+}
+
 // explainStart says why a file that exists and is executable did not start.
 func explainStart(name, path string, err error) error {
-	head := make([]byte, 256)
-	if file, openErr := os.Open(path); openErr == nil {
-		n, _ := file.Read(head)
-		head = head[:n]
-		file.Close()
-	}
-	line, _, _ := bytes.Cut(head, []byte("\n"))
+	head, line := headOf(path)
 	interpreter, isScript := bytes.CutPrefix(line, []byte("#!"))
 	cannot := func(cause string, args ...any) *marker.Error {
 		return marker.Refusef("cannot run %q: "+cause, append([]any{name}, args...)...)
 	}
 	switch {
-	case isScript && bytes.HasSuffix(line, []byte("\r")):
-		return cannot("it has Windows line endings (CRLF), which spoil its #! line").WithHint("save it with LF line endings")
 	case bytes.HasPrefix(line, []byte("\xef\xbb\xbf#!")):
 		return cannot("a byte order mark (BOM) hides its #! line").WithHint("save it as UTF-8 without a BOM")
 	case isScript && (errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.EACCES)):

@@ -77,16 +77,18 @@ func environHas(pid int, pair string) bool {
 	return slices.Contains(strings.Split(string(procFile(pid, "environ")), "\x00"), pair)
 }
 
-// ControlGroup returns the path of the systemd control group that holds a
-// process, or "".
+// ControlGroup returns the path of the systemd unit that holds a process, or
+// "". A kernel may have both hierarchies, of which systemd uses one.
 func ControlGroup(pid int) (path string) {
 	for line := range strings.Lines(string(procFile(pid, "cgroup"))) {
-		line = strings.TrimSpace(line)
-		if _, legacy, ok := strings.Cut(line, ":name=systemd:"); ok {
-			return legacy
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(fields) < 3 || !strings.Contains(fields[2], ".scope") && !strings.Contains(fields[2], ".service") {
+			continue
 		}
-		if unified, ok := strings.CutPrefix(line, "0::"); ok {
-			path = unified
+		if fields[1] == "" {
+			return fields[2]
+		} else if fields[1] == "name=systemd" {
+			path = fields[2]
 		}
 	}
 	return path

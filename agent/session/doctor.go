@@ -3,7 +3,6 @@ package session
 import (
 	"jobmon/agent/detach"
 	"jobmon/agent/host"
-	"jobmon/agent/proc"
 	"jobmon/marker"
 )
 
@@ -29,8 +28,8 @@ func (s *session) doctor(request *marker.DoctorRequest) *marker.Doctor {
 	note(err)
 
 	job, err := s.locate(&marker.LaunchRequest{Spec: spec})
-	if err == nil && len(spec.Command) > 0 && !spec.Sudo {
-		_, err = proc.Find(spec.Command[0], string(job.Dir), s.login.Env.With(spec.Env...))
+	if err == nil {
+		err = s.findCommand(&job)
 	}
 	note(err)
 

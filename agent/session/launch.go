@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"jobmon/agent/detach"
 	"jobmon/agent/jobdir"
+	"jobmon/agent/proc"
 	"jobmon/agent/supervisor"
 	"jobmon/marker"
 )
@@ -46,6 +48,9 @@ func (s *session) launch(request *marker.LaunchRequest) (reply marker.Reply, err
 		}
 	}
 	job, err := s.locate(request)
+	if err == nil {
+		err = s.findCommand(&job)
+	}
 	needsUpload := marker.HasCode(err, marker.CodeNeedUpload)
 	if err != nil && !needsUpload {
 		return reply, err
@@ -106,6 +111,16 @@ func (s *session) plan(spec *marker.Spec, intent detach.Intent, credentials mark
 		err = detach.CanHook(plan.Method)
 	}
 	return plan, err
+}
+
+// findCommand refuses a command that cannot run, before the host is changed.
+// What root can run, only the supervisor can tell.
+func (s *session) findCommand(job *marker.Job) error {
+	if len(job.Spec.Command) == 0 || job.Spec.Sudo {
+		return nil
+	}
+	_, err := proc.Find(cmp.Or(string(job.Program), job.Spec.Command[0]), string(job.Dir), s.login.Env.With(job.Spec.Env...))
+	return err
 }
 
 // locate settles where the job runs and what it runs.

@@ -181,7 +181,9 @@ func (s *supervisor) resultOf(exit proc.Exit, ended marker.Stamp) *marker.Result
 	case exit.Signal != "":
 		result.Reason = marker.ReasonSignal
 	case !ok:
-		result.Reason = marker.ReasonExit
+		if result.Reason = marker.ReasonExit; len(s.spec.OKExit) > 0 {
+			result.Detail += fmt.Sprintf(", which is not among the --ok-exit codes %v", s.spec.OKExit)
+		}
 	default:
 		result.Done, result.RebootDue = true, host.MeansRebootDue(exit.Code)
 	}

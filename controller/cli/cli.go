@@ -170,17 +170,5 @@ func (a *app) onHost(argument string, do func(*controller.Host) error) error {
 	if err != nil {
 		return err
 	}
-	if err := do(host); err != nil {
-		return &hostError{host.Name(), err}
-	}
-	return nil
+	return host.Named(do(host))
 }
-
-// A hostError is an error about one host.
-type hostError struct {
-	host string
-	err  error
-}
-
-func (e *hostError) Error() string { return e.host + ": " + e.err.Error() }
-func (e *hostError) Unwrap() error { return e.err }

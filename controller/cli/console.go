@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -104,17 +103,9 @@ func toJSON(value any) string {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
-		return toJSON(failure{Error: err.Error()})
+		return toJSON(controller.ReportError(err))
 	}
 	return strings.TrimSuffix(text.String(), "\n")
-}
-
-// failure is an error in JSON.
-type failure struct {
-	Host  string `json:"host,omitempty"`
-	Job   string `json:"job,omitempty"`
-	Error string `json:"error"`
-	Hint  string `json:"hint,omitempty"`
 }
 
 // complain tells of an error, whose text may come from a host.
@@ -129,17 +120,9 @@ func (c *console) complain(err error) {
 
 // fail tells of an error that stands in for a result.
 func (c *console) fail(err error) {
-	if c.complain(err); !c.json {
-		return
+	if c.complain(err); c.json {
+		c.printJSON(controller.ReportError(err))
 	}
-	report := failure{Error: err.Error(), Hint: controller.Hint(err)}
-	if about, ok := errors.AsType[*hostError](err); ok {
-		report.Host, report.Error = about.host, about.err.Error()
-	}
-	if uncertain, ok := errors.AsType[*controller.UncertainError](err); ok {
-		report.Job = uncertain.ID
-	}
-	c.printJSON(report)
 }
 
 // A prompter asks on the terminal, one question at a time.

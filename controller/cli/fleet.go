@@ -74,7 +74,7 @@ func (f *fleet) run(parallel uint, do func(*lane) error) error {
 	controller.Each(f.hosts, int(parallel), func(i int, host *controller.Host, yield func()) {
 		l := &lane{f, host, i, yield}
 		if err := do(l); err != nil {
-			errs[i] = &hostError{host.Name(), err}
+			errs[i] = host.Named(err)
 			l.failed(err)
 		}
 	})
@@ -202,7 +202,7 @@ func (l *lane) failed(err error) {
 	if errorCode(err) == exitUnknown {
 		state = string(controller.Unknown)
 	}
-	l.fail(&hostError{l.host.Name(), err})
+	l.fail(l.host.Named(err))
 	if l.tabled {
 		l.setRow(state, "", "", "", err.Error())
 	} else if !l.json {

@@ -31,7 +31,7 @@ func (a *app) listCommand() *cobra.Command {
 			if statuses = append(statuses, list...); errs[i] == nil {
 				continue
 			}
-			err := &hostError{f.hosts[i].Name(), errs[i]}
+			err := f.hosts[i].Named(errs[i])
 			if !f.many {
 				return err
 			}

@@ -46,7 +46,7 @@ func (a *app) readinessCommand(await readyFunc, cmd *cobra.Command) *cobra.Comma
 			ready.Host = l.host.Name()
 			l.finishReadiness(ready)
 			if err != nil {
-				a.complain(&hostError{ready.Host, err})
+				a.complain(l.host.Named(err))
 				return exitError(exitUnknown)
 			}
 			return nil

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"jobmon/marker"
+	"jobmon/readiness"
 )
 
 // A Ledger is safe for concurrent use, also by several processes.
@@ -202,6 +203,22 @@ func (l *Ledger) AddLaunch(id string, launch *Launch) {
 func (l *Ledger) Launch(id string) *Launch {
 	return cmp.Or(read[Launch](l, launchPrefix+id), &Launch{})
 }
+
+// A Climb is the steps that were proved in one boot.
+type Climb struct {
+	At    time.Time        `json:"at"`
+	Steps []readiness.Step `json:"steps"`
+}
+
+// Climbed records a ladder that passed to its top, if none in that boot was higher.
+func (l *Ledger) Climbed(boot string, steps []readiness.Step) {
+	if best := l.Climb(boot); best == nil || len(steps) > len(best.Steps) {
+		l.write("boot-"+digest(boot), Climb{At: time.Now().UTC(), Steps: steps})
+	}
+}
+
+// Climb returns the highest ladder of a boot, or nil.
+func (l *Ledger) Climb(boot string) *Climb { return read[Climb](l, "boot-"+digest(boot)) }
 
 // SetOutage records an outage.
 func (l *Ledger) SetOutage(outage *Outage) { l.write(outageFile, outage) }

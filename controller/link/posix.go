@@ -118,6 +118,8 @@ func (posixShell) install(ctx context.Context, conn transport.Conn, notify func(
 	}
 	agent, err := loadAgent(ctx, found.platform, notify)
 	if err != nil {
+		// Only what the survey made is empty.
+		_, _, _ = transport.Run(ctx, conn, throughSh(places[found.place], `rmdir "$d/bin" "$d"`), nil)
 		return err
 	}
 	locate := places[found.place] + `; t=$d/bin/` + temporary

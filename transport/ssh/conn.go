@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -60,6 +61,11 @@ func (c *conn) startSession(ctx context.Context, request, argument string) (*pro
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, noAnswer(limit))
 	defer cancel()
 	session, err := c.openChannel(ctx, "session", nil)
+	// sshd counts a session against MaxSessions for a moment after it has closed.
+	for try := 1; try <= 6 && errors.As(err, new(*ssh.OpenChannelError)); try++ {
+		time.Sleep(time.Duration(try) * 10 * time.Millisecond)
+		session, err = c.openChannel(ctx, "session", nil)
+	}
 	if err != nil {
 		return nil, err
 	}
