@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,7 +21,7 @@ import (
 type jobFlags struct {
 	controller.Job
 	secrets  []string
-	okExit   []int64
+	okExit   []string
 	onReboot string
 }
 
@@ -43,7 +44,7 @@ func (j *jobFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&j.MaxAttempts, "max-attempts", marker.DefaultMaxAttempts, "run the command at most `N` times under --on-reboot resume")
 	limitFlag(flags, &j.Timeout, "timeout", 0, "end the job after this long")
 	durationFlag(flags, &j.Grace, "grace", marker.DefaultGrace, "time between TERM and KILL when the job is ended")
-	flags.Int64SliceVar(&j.okExit, "ok-exit", nil, "the exit `codes` that mean DONE, such as 0,2 (default 0)")
+	flags.StringArrayVar(&j.okExit, "ok-exit", nil, "the exit `codes` that mean DONE, such as 0,2 (default 0)")
 	durationFlag(flags, &j.StallAfter, "stall-after", marker.DefaultStallAfter, "call the job STALLED after this long without progress")
 	flags.StringVar(&j.Progress, "progress", "", "take progress from a `probe`")
 	flags.StringVar(&j.ProgressRegex, "progress-regex", "", "take progress from output that matches a `pattern`")
@@ -70,11 +71,14 @@ func (j *jobFlags) job(command []string) (controller.Job, error) {
 		}
 		job.SecretEnv[name] = ref
 	}
-	for _, code := range j.okExit {
-		if code < math.MinInt32 || code > math.MaxUint32 {
-			return job, fmt.Errorf("--ok-exit: %d is no exit code", code)
+	for _, list := range j.okExit {
+		for text := range strings.SplitSeq(list, ",") {
+			code, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+			if err != nil || code < math.MinInt32 || code > math.MaxUint32 {
+				return job, fmt.Errorf("--ok-exit: %q is no exit code", text)
+			}
+			job.OKExit = append(job.OKExit, uint32(code))
 		}
-		job.OKExit = append(job.OKExit, uint32(code))
 	}
 	return job, nil
 }
@@ -139,20 +143,22 @@ as ./install.sh that only this machine has is uploaded.`,
 		if f.many && !a.json {
 			a.printf("%s", job.ID)
 		}
-		return f.run(*parallel, func(l *lane) error { return a.launch(l, job, *wait) })
+		registrar := &registrar{app: a}
+		return f.run(*parallel, func(l *lane) error { return a.launch(l, registrar, job, *wait) })
 	}
 	return cmd
 }
 
-func (a *app) launch(l *lane, job controller.Job, wait bool) error {
+func (a *app) launch(l *lane, registrar *registrar, job controller.Job, wait bool) error {
 	job.OnReady, job.OnUpload = l.onReadiness(), l.onUpload()
-	launched, err := l.host.Launch(a.ctx, job)
+	launched, noteMonitor, err := registrar.launch(l.host, job)
 	if !l.many && !a.json && (err == nil || errors.As(err, new(*controller.UncertainError))) {
 		a.printf("%s", job.ID)
 	}
 	if err != nil {
 		return err
 	}
+	noteMonitor()
 	l.yield()
 	if launched.Repeated {
 		a.notef("%s: job %s had already started; nothing new was started", l.host.Name(), job.ID)

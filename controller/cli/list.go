@@ -1,23 +1,32 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"jobmon/controller"
+	"jobmon/controller/monitor"
+	"jobmon/controller/store"
 )
 
 func (a *app) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "list HOST",
+		Use:     "list [HOST]",
 		Aliases: []string{"ls"},
-		Short:   "List a host's jobs, newest first",
-		Args:    operands("HOST"),
+		Short:   "List a host's jobs, or this controller's on all hosts, newest first",
+		Args:    operands("[HOST]"),
 	}
-	limit := cmd.Flags().UintP("limit", "n", 0, "list only the newest `N` jobs of each host")
+	limit := cmd.Flags().UintP("limit", "n", 0, fmt.Sprintf("list only the newest `N` jobs of each host; with no HOST, %d in all unless given", storedPage))
 	parallel := parallelFlag(cmd.Flags())
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			if !cmd.Flags().Changed("limit") {
+				*limit = storedPage
+			}
+			return a.listLaunched(int(*limit))
+		}
 		f, err := a.fleet(args[0])
 		if err != nil {
 			return err
@@ -42,6 +51,28 @@ func (a *app) listCommand() *cobra.Command {
 		return exitWith(code)
 	}
 	return cmd
+}
+
+// listLaunched asks the hosts about every job that is not known to have ended.
+func (a *app) listLaunched(limit int) error {
+	a.noPrompt = true
+	return a.withMonitors(nil, func(_ *store.Store, monitors *monitor.Service) error {
+		jobs, err := monitors.Jobs(a.ctx, monitor.Filter{Limit: limit}, true)
+		if err != nil {
+			return err
+		}
+		defer a.noteRest(len(jobs.Items), jobs.Total)
+		if a.json {
+			a.printJSON(jobs.Items)
+			return nil
+		}
+		var statuses []controller.Status
+		for _, job := range jobs.Items {
+			statuses = append(statuses, job.Status)
+		}
+		a.printJobs(statuses, true)
+		return nil
+	})
 }
 
 func (c *console) printJobs(statuses []controller.Status, withHost bool) {

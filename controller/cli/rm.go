@@ -16,9 +16,11 @@ unchanged. Files that the job made or changed are kept, and named.`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.onHost(args[0], func(host *controller.Host) error {
 				removed, err := host.Remove(a.ctx, args[1])
-				switch {
-				case err != nil:
+				if err != nil {
 					return err
+				}
+				a.unmonitor(host, removed.Job)
+				switch {
 				case a.json:
 					a.printJSON(removed)
 					return nil

@@ -20,6 +20,7 @@ type Config struct {
 	// Hosts are in the order of the file.
 	Hosts         []Host
 	Notifications Notifications
+	Advisor       Advisor
 }
 
 // Notifications says where monitors send their messages.
@@ -32,6 +33,7 @@ type document struct {
 	Hosts         map[string]Host       `yaml:"hosts"`
 	Hypervisors   map[string]Hypervisor `yaml:"hypervisors"`
 	Notifications Notifications         `yaml:"notifications"`
+	Advisor       Advisor               `yaml:"advisor"`
 }
 
 // A fault is a mistake at a path of keys.
@@ -74,7 +76,10 @@ func (d document) build(dir string, hostNames []string) (*Config, *fault) {
 			return nil, mistake.under("hypervisors", name)
 		}
 	}
-	config := &Config{Notifications: d.Notifications}
+	if mistake := d.Advisor.complete(dir); mistake != nil {
+		return nil, mistake.under("advisor")
+	}
+	config := &Config{Notifications: d.Notifications, Advisor: d.Advisor}
 	names := map[string]string{}
 	for _, name := range hostNames {
 		host := d.Hosts[name]

@@ -1,0 +1,245 @@
+package monitor
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"jobmon/controller"
+	"jobmon/controller/store"
+)
+
+// A State is what a monitor is doing. The work's own standing is its status.
+type State string
+
+// The states. From Finished on, the watching has ended.
+const (
+	Watching   State = "watching"
+	Waiting    State = "needs-approval"
+	Acting     State = "acting"
+	Finished   State = "finished"
+	GaveUp     State = "gave-up"
+	Exhausted  State = "exhausted"
+	Canceled   State = "canceled"
+	JobRemoved State = "removed"
+)
+
+const reasonRemoved = "removed"
+
+// A record is one monitor.
+type record struct {
+	id      string
+	created time.Time
+	// due is when a daemon is next needed, or zero for never.
+	due  time.Time
+	Spec Spec
+	memory
+}
+
+// memory is what a monitor must not forget in a restart.
+type memory struct {
+	Reading Reading   `json:"reading"`
+	Checked time.Time `json:"checked,omitzero"`
+	Pin     string    `json:"pin,omitempty"`
+	// Reruns counts the attempts before this one.
+	Reruns int `json:"reruns,omitempty"`
+	attempt
+
+	// Remedies says how each went that has fixed nothing so far.
+	Remedies []string `json:"remedies,omitempty"`
+	// Request waits for a person, or to be used. Act is the one in use.
+	Request string `json:"request,omitempty"`
+	Asked   int    `json:"asked,omitempty"`
+	Act     *act   `json:"act,omitempty"`
+
+	Ended   State     `json:"ended,omitempty"`
+	EndedAt time.Time `json:"ended_at,omitzero"`
+	// Dismissed is true once a person has seen to the monitor.
+	Dismissed bool      `json:"dismissed,omitempty"`
+	Insisted  time.Time `json:"insisted,omitzero"`
+	// Changes counts the history's entries for a change of status.
+	Changes int `json:"changes,omitempty"`
+
+	// Launched marks one of this controller's jobs, until it is removed.
+	Launched bool   `json:"launched,omitempty"`
+	Name     string `json:"name,omitempty"`
+	// Doubtful is true until a job whose launch ended in doubt has been seen.
+	Doubtful bool `json:"doubtful,omitempty"`
+}
+
+// attempt is the part of memory that begins anew with a rerun.
+type attempt struct {
+	Began time.Time `json:"began,omitzero"`
+	// Clock, if later than Began, is where the deadlines count from.
+	Clock    time.Time `json:"clock,omitzero"`
+	Advanced time.Time `json:"advanced,omitzero"`
+	// Tokens holds digests of the latest progress tokens.
+	Tokens []uint32 `json:"tokens,omitempty"`
+	// Blind is since when the source cannot be read.
+	Blind time.Time `json:"blind,omitzero"`
+	// Said holds the messages that have been sent.
+	Said     []string `json:"said,omitempty"`
+	Question string   `json:"question,omitempty"`
+	episode
+}
+
+// An episode is a stall or a verdict, and what is left to do about it.
+type episode struct {
+	Trigger controller.Verdict `json:"trigger,omitempty"`
+	Since   time.Time          `json:"since,omitzero"`
+	// Chores run unattended. Sequels need approval, and mend nothing.
+	Chores  []Action `json:"chores,omitempty"`
+	Sequels []Action `json:"sequels,omitempty"`
+	// Judge is when the last remedy can be judged; a check after that clears it.
+	Judge time.Time `json:"judge,omitzero"`
+	// Declined is true if a person wants no remedy.
+	Declined bool `json:"declined,omitempty"`
+	// Consult is true while the model is yet to be asked, and Consulted from then to the next remedy.
+	Consult   bool `json:"consult,omitempty"`
+	Consulted bool `json:"consulted,omitempty"`
+}
+
+func newRecord(spec Spec) *record {
+	spec.Every = cmp.Or(spec.Every, defaultEvery)
+	return &record{id: store.NewID("m"), created: time.Now(), due: time.Now(), Spec: spec, memory: memory{
+		Reading: Reading{Status: controller.Unknown, Reason: reasonUnchecked, Detail: "it has not been checked yet"},
+	}}
+}
+
+func (r *record) subject() *Subject {
+	return &Subject{SourceSpec: r.Spec.Source, Pin: r.Pin, Insisted: r.Insisted}
+}
+
+// reference names the work within its host.
+func (r *record) reference() string {
+	if r.Spec.Source.Type == TypeJob {
+		return cmp.Or(r.Pin, r.Spec.Source.Reference)
+	}
+	return shortReference(r.Spec.Source.Reference)
+}
+
+func (r *record) state() State {
+	switch {
+	case r.Act != nil:
+		return Acting
+	case r.Request != "":
+		return Waiting
+	}
+	return cmp.Or(r.Ended, Watching)
+}
+
+// attention says why a person should look, or is "".
+func (r *record) attention() string {
+	switch state, status := r.state(), r.Reading.Status; {
+	case r.Dismissed || state == JobRemoved || state == Acting:
+	case state == Waiting || state == GaveUp || state == Exhausted:
+		return string(state)
+	case r.Reading.Question != "":
+		return string(Waiting)
+	case status == controller.Failed && !r.Reading.Canceled:
+		return "failed"
+	case status == controller.Stalled:
+		return EventStalled
+	case status == controller.Unknown && slices.Contains(r.Said, EventUnhealthy):
+		return EventUnhealthy
+	case !status.Settled() && slices.Contains(r.Said, EventSoftDeadline):
+		return "late"
+	}
+	return ""
+}
+
+// The ranks order a list.
+const (
+	rankEnded = iota
+	rankActive
+	rankAttention
+	rankWaiting
+)
+
+func (r *record) rank() int {
+	switch attention := r.attention(); {
+	case attention == string(Waiting):
+		return rankWaiting
+	case attention != "":
+		return rankAttention
+	case r.state() != r.Ended:
+		return rankActive
+	}
+	return rankEnded
+}
+
+// lane names what the monitor's checks may have to wait for.
+func (r *record) lane() string {
+	source := &r.Spec.Source
+	if source.Type == TypeProbe && source.Host == "local" {
+		return addressOf(source.Reference)
+	}
+	return cmp.Or(source.Host, source.APIURL+string(source.CredentialRef), source.Type)
+}
+
+const changing = `reference, rank, state, attention, status, reason, detail, listed, checked_at, ended_at, memory`
+
+func (r *record) changingValues() []any {
+	var ended time.Time
+	if r.state() == r.Ended {
+		ended = r.EndedAt
+	}
+	return []any{r.reference(), r.rank(), r.state(), r.attention(), r.Reading.Status, r.Reading.Reason, r.Reading.Detail, r.Launched,
+		store.Time(&r.Checked), store.Time(&ended), store.JSON(&r.memory)}
+}
+
+func (r *record) insert(tx *store.Tx, key string) error {
+	source := &r.Spec.Source
+	if _, err := tx.Exec(`INSERT INTO monitors (`+changing+`, id, key, created_at, type, host, lane, due_at, spec)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?)`,
+		append(r.changingValues(), r.id, key, store.Time(&r.created), source.Type, source.Host, r.lane(), store.Time(&r.due), store.JSON(&r.Spec))...); err != nil {
+		return err
+	}
+	_, err := tx.Append(subjectOf(r.id), eventRegistered, "watching "+r.source(), nil)
+	return err
+}
+
+// update keeps the due time of a Wake that came since the record was loaded.
+func (r *record) update(tx *store.Tx, due time.Time) error {
+	_, err := tx.Exec(`UPDATE monitors SET (`+changing+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?), due_at = iif(due_at IS ?, ?, due_at) WHERE id = ?`,
+		append(r.changingValues(), store.Time(&r.due), store.Time(&due), r.id)...)
+	r.due = due
+	return err
+}
+
+const recordColumns = `id, created_at, due_at, spec, memory`
+
+func (r *record) columns() []any {
+	return []any{&r.id, store.Time(&r.created), store.Time(&r.due), store.JSON(&r.Spec), store.JSON(&r.memory)}
+}
+
+// loadBy returns nil if no monitor has that id or key.
+func loadBy(tx *store.Tx, column, value string) (*record, error) {
+	r := &record{}
+	if err := tx.QueryRow(`SELECT `+recordColumns+` FROM monitors WHERE `+column+` = ?`, value).Scan(r.columns()...); errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// find takes a monitor's id, or that of a job or run that only one monitor watches.
+func find(tx *store.Tx, id string) (*record, error) {
+	if r, err := loadBy(tx, "id", id); r != nil || err != nil {
+		return r, err
+	}
+	found, err := store.Select(tx, (*record).columns, `SELECT `+recordColumns+` FROM monitors WHERE reference = ? LIMIT 2`, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) == 0:
+		return nil, &store.NotFoundError{Kind: Kind, ID: id}
+	case len(found) > 1:
+		return nil, fmt.Errorf("several monitors watch %s, among them %s and %s: name one", id, found[0].id, found[1].id)
+	}
+	return &found[0], nil
+}

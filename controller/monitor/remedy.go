@@ -1,0 +1,143 @@
+package monitor
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"jobmon/controller"
+	"jobmon/controller/store"
+	"jobmon/marker"
+)
+
+// A Proposal is exactly what a request asks leave to do.
+type Proposal struct {
+	Action
+	Risk Risk `json:"risk"`
+	// Pin is the attempt or job that it is about.
+	Pin string `json:"pin,omitempty"`
+	// Remedy is true if it counts towards exhaustion.
+	Remedy bool `json:"remedy,omitempty"`
+	// Advised is true if a model chose it.
+	Advised bool `json:"advised,omitempty"`
+}
+
+// An act is an approved proposal under way.
+type act struct {
+	Proposal
+	Request string    `json:"request"`
+	Since   time.Time `json:"since"`
+	// Job is the id under which it starts a job, so that it starts only one.
+	Job     string `json:"job"`
+	Started bool   `json:"started,omitempty"`
+}
+
+const (
+	answerApprove = "approve"
+	answerReject  = "reject"
+)
+
+// plan decides what comes next in an episode, when nothing else is under way.
+func (t *turn) plan() {
+	if t.Act != nil || t.Request != "" || len(t.Chores) > 0 || t.Consult || t.Ended != "" || t.Reading.Status != t.Trigger {
+		return
+	}
+	remedies := t.remedies()
+	switch {
+	case len(t.Sequels) > 0:
+		t.ask(Proposal{Action: t.Sequels[0]}, "")
+		t.Sequels = t.Sequels[1:]
+	case !t.Judge.IsZero():
+	case t.Trigger == controller.Done || t.Declined:
+		t.finish()
+	case len(t.Remedies) >= maxRemedies:
+		t.end(Exhausted)
+		t.say(EventGaveUp, fmt.Sprintf("%d remedies have fixed nothing, so the monitor is exhausted", len(t.Remedies)), "")
+	case len(t.Remedies) >= len(remedies) && t.settings.Advisor.Enabled && !t.Consulted:
+		t.Consult = true
+	case len(remedies) > 0:
+		t.ask(Proposal{Action: remedies[len(t.Remedies)%len(remedies)], Remedy: true}, "")
+	default:
+		t.finish()
+	}
+}
+
+func (r *record) remedies() []Action {
+	return slices.DeleteFunc(slices.Clone(r.Spec.Actions.on(r.Trigger)), func(a Action) bool { return !a.remedies(r.Trigger) })
+}
+
+// finish ends the monitor of work that has ended. Stalled work is watched on.
+func (t *turn) finish() {
+	if t.Trigger.Settled() {
+		t.end(Finished)
+	}
+}
+
+func (t *turn) ask(proposal Proposal, why string) {
+	proposal.Risk, proposal.Pin = RiskOf(proposal.Type), t.Pin
+	prompt := proposal.describe(&t.Spec.Source, t.Pin) + why
+	t.Asked++
+	request, err := t.tx.Ask(subjectOf(t.id), fmt.Sprint(t.Asked), answerApprove, prompt, proposal)
+	t.keep(err)
+	t.Request = request.ID
+	t.announce(EventNeedsApproval, "approval is needed to "+marker.OneLine(prompt, maxDetail), "", request.ID)
+}
+
+// withdraw takes back a request that events have overtaken.
+func (t *turn) withdraw() {
+	if t.Request != "" {
+		t.keep(t.tx.Withdraw(subjectOf(t.id), t.Request))
+		t.note(eventWithdrawn, "request "+t.Request+" no longer applies", nil)
+		t.Request = ""
+	}
+}
+
+// useAnswer spends the answer to the monitor's request, if there is one.
+func (t *turn) useAnswer() bool {
+	request, err := t.tx.Request(subjectOf(t.id), t.Request)
+	if t.keep(err); request.State != store.Answered {
+		return false
+	}
+	_, err = t.tx.Use(subjectOf(t.id), request.ID)
+	t.keep(err)
+	approved := &act{Request: request.ID, Since: t.tx.Now, Job: marker.NewID()}
+	var answer string
+	t.keep(json.Unmarshal(request.Action, &approved.Proposal))
+	t.keep(json.Unmarshal(request.Answer, &answer))
+	if t.Request = ""; answer == answerApprove {
+		t.Act = approved
+		t.note(eventActing, request.Prompt, map[string]string{"request": request.ID})
+	} else if approved.Remedy && !approved.Advised {
+		t.Declined = true
+	}
+	return true
+}
+
+// acted closes the act. A pin is that of a new attempt to follow.
+func (t *turn) acted(outcome, pin string, failed bool) {
+	done, event := t.Act, eventActed
+	if t.Act = nil; failed {
+		event = eventActFailed
+	}
+	outcome = done.Type + ": " + outcome
+	t.note(event, outcome, map[string]string{"request": done.Request})
+	if done.Remedy {
+		// A stall gets as long to end as it took to begin.
+		wait := min(time.Duration(t.Spec.Every), 2*time.Second)
+		if t.Trigger == controller.Stalled && !failed {
+			wait = t.stallThreshold()
+		}
+		t.Remedies, t.Consulted, t.Judge = append(t.Remedies, outcome), false, t.tx.Now.Add(wait)
+	}
+	if pin != "" {
+		t.newAttempt(pin)
+	}
+}
+
+func (r *record) stallThreshold() time.Duration {
+	if job := r.Reading.Job; job != nil && job.StallAfter != nil {
+		return time.Duration(*job.StallAfter)
+	}
+	return time.Duration(r.Spec.Deadlines.Stalled)
+}

@@ -1,0 +1,237 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"jobmon/controller"
+	"jobmon/controller/store"
+)
+
+// A Summary is a monitor in a list.
+type Summary struct {
+	ID   string `json:"id"`
+	Type string `json:"type"`
+	Host string `json:"host,omitempty"`
+	// Reference names the work, and Source says all three in words.
+	Reference string `json:"reference"`
+	Source    string `json:"source"`
+	State     State  `json:"state"`
+	// Attention says why a person should look: needs-approval, failed, stalled,
+	// unhealthy, late, gave-up or exhausted.
+	Attention controller.Text    `json:"attention"`
+	Status    controller.Verdict `json:"status"`
+	Reason    controller.Text    `json:"reason"`
+	Detail    controller.Text    `json:"detail"`
+	CreatedAt time.Time          `json:"created_at"`
+	CheckedAt time.Time          `json:"checked_at,omitzero"`
+	NextCheck time.Time          `json:"next_check_at,omitzero"`
+	EndedAt   time.Time          `json:"ended_at,omitzero"`
+}
+
+// A Monitor is all that is known of one.
+type Monitor struct {
+	Summary
+	NextStep string `json:"next_step"`
+	Attempt  int    `json:"attempt"`
+	// Remedies counts those that have fixed nothing so far.
+	Remedies     int       `json:"remedies"`
+	BeganAt      time.Time `json:"began_at,omitzero"`
+	SoftDeadline time.Time `json:"soft_deadline_at,omitzero"`
+	HardDeadline time.Time `json:"hard_deadline_at,omitzero"`
+	Evidence     Reading   `json:"evidence"`
+	// Requests wait for a person. The action of each is a Proposal.
+	Requests     []store.Request `json:"requests"`
+	PastRequests []store.Request `json:"past_requests"`
+	Spec         Spec            `json:"spec"`
+	History      []Event         `json:"history,omitempty"`
+}
+
+// An Event is an entry of the history. The data of one that was sent is its
+// message, and that of "logs" a list of Log.
+type Event struct {
+	store.Event
+	Deliveries []Delivery `json:"deliveries,omitempty"`
+}
+
+// A Filter chooses monitors or jobs. A zero member matches all.
+type Filter struct {
+	Attention bool
+	// Active leaves out the monitors that have ended.
+	Active     bool
+	State      State
+	Status     controller.Verdict
+	Type, Host string
+	// EndedSince keeps those that ended at or after that time.
+	EndedSince time.Time
+	// Offset and Limit choose a page.
+	Offset, Limit int
+}
+
+// A Page is a part of a list. Total counts all that match.
+type Page[T any] struct {
+	Items []T `json:"items"`
+	Total int `json:"total"`
+}
+
+// page finds the rows in the index alone, and reads only the page's from the table.
+func page[T any](tx *store.Tx, f Filter, where, order, columns string, scan func(*T) []any) (p Page[T], err error) {
+	var args []any
+	and := func(wanted bool, condition string, arg ...any) {
+		if wanted {
+			where, args = where+" AND "+condition, append(args, arg...)
+		}
+	}
+	and(f.Attention, `rank >= ?`, rankAttention)
+	and(f.Active, `ended_at IS NULL`)
+	and(f.State != "", `state = ?`, f.State)
+	and(f.Status != "", `status = ?`, strings.ToUpper(string(f.Status)))
+	and(f.Type != "", `type = ?`, f.Type)
+	and(f.Host != "", `host = ?`, f.Host)
+	and(!f.EndedSince.IsZero(), `ended_at >= ?`, store.Time(&f.EndedSince))
+	matching := ` FROM monitors INDEXED BY monitors_by_rank WHERE ` + where
+	p.Items, err = store.Select(tx, scan, `SELECT `+columns+` FROM monitors WHERE number IN (SELECT number`+matching+
+		` ORDER BY `+order+` LIMIT ? OFFSET ?) ORDER BY `+order, append(slices.Clip(args), cmp.Or(f.Limit, -1), f.Offset)...)
+	return p, errors.Join(err, tx.QueryRow(`SELECT count(*)`+matching, args...).Scan(&p.Total))
+}
+
+const summaryColumns = `id, type, host, reference, state, attention, status, reason, detail, created_at, checked_at, max(due_at, created_at, coalesce(checked_at, 0)), ended_at`
+
+func (s *Summary) columns() []any {
+	return []any{&s.ID, &s.Type, &s.Host, &s.Reference, &s.State, &s.Attention, &s.Status, &s.Reason, &s.Detail,
+		store.Time(&s.CreatedAt), store.Time(&s.CheckedAt), store.Time(&s.NextCheck), store.Time(&s.EndedAt)}
+}
+
+// read sees the launches that no daemon has taken in yet.
+func (s *Service) read(ctx context.Context, read func(*store.Tx) error) error {
+	if err := s.takeIn(ctx); err != nil {
+		return err
+	}
+	return s.store.Read(ctx, read)
+}
+
+// List returns those that wait for a person, then others that need attention,
+// then the active and then the rest, each newest first.
+func (s *Service) List(ctx context.Context, filter Filter) (list Page[Summary], err error) {
+	err = s.read(ctx, func(tx *store.Tx) (err error) {
+		list, err = page(tx, filter, `1`, `rank DESC, created_at DESC`, summaryColumns, (*Summary).columns)
+		return err
+	})
+	for i, item := range list.Items {
+		list.Items[i].Source = sourceName(item.Type, item.Host, item.Reference)
+	}
+	return list, err
+}
+
+// Show returns a monitor by its id, or by that of the job or run that it alone watches.
+func (s *Service) Show(ctx context.Context, id string, history bool) (shown Monitor, err error) {
+	err = s.read(ctx, func(tx *store.Tx) error {
+		r, err := find(tx, id)
+		if err == nil {
+			shown, err = r.show(tx, history)
+		}
+		return err
+	})
+	return shown, err
+}
+
+func (r *record) show(tx *store.Tx, history bool) (m Monitor, err error) {
+	m = Monitor{
+		NextStep: r.nextStep(), Attempt: r.Reruns + 1, Remedies: len(r.Remedies), BeganAt: r.Began.UTC(), Evidence: r.Reading, Spec: r.Spec,
+		Requests: []store.Request{}, PastRequests: []store.Request{},
+	}
+	if err := tx.QueryRow(`SELECT `+summaryColumns+` FROM monitors WHERE id = ?`, r.id).Scan(m.columns()...); err != nil {
+		return m, err
+	}
+	soft, hard, _ := r.deadlines()
+	m.Source, m.SoftDeadline, m.HardDeadline = r.source(), soft.UTC(), hard.UTC()
+	requests, err := tx.Requests(subjectOf(r.id), "")
+	for _, request := range requests {
+		if request.State == store.Pending {
+			m.Requests = append(m.Requests, request)
+		} else {
+			m.PastRequests = append(m.PastRequests, request)
+		}
+	}
+	if err == nil && history {
+		m.History, err = historyOf(tx, r.id)
+	}
+	return m, err
+}
+
+func historyOf(tx *store.Tx, id string) (history []Event, err error) {
+	events, err := tx.Events(subjectOf(id), 0, 0)
+	if err != nil {
+		return nil, err
+	}
+	deliveries, err := store.Select(tx, func(d *Delivery) []any {
+		return []any{&d.seq, &d.Channel, &d.State, &d.Tries, store.Time(&d.TriedAt), store.Time(&d.NextAt), &d.Error}
+	}, `SELECT seq, channel, state, tries, tried_at, next_at, error FROM outbox WHERE monitor = ? ORDER BY channel, seq`, id)
+	bySeq := map[int64][]Delivery{}
+	for _, d := range deliveries {
+		bySeq[d.seq] = append(bySeq[d.seq], d)
+	}
+	for _, event := range events {
+		history = append(history, Event{Event: event, Deliveries: bySeq[event.Seq]})
+	}
+	return history, err
+}
+
+// A Job is one that this controller launched, as it stood at its CheckedAt.
+type Job struct {
+	controller.Status
+	Monitor string `json:"monitor"`
+}
+
+// Jobs returns this controller's jobs on all hosts, newest first. With fresh,
+// it asks the hosts about those on the page that had not ended.
+func (s *Service) Jobs(ctx context.Context, filter Filter, fresh bool) (Page[Job], error) {
+	var records Page[record]
+	if err := s.read(ctx, func(tx *store.Tx) (err error) {
+		records, err = page(tx, filter, `listed`, `created_at DESC`, recordColumns, (*record).columns)
+		return err
+	}); err != nil {
+		return Page[Job]{}, err
+	}
+	var looking sync.WaitGroup
+	for i := range records.Items {
+		if r := &records.Items[i]; fresh && !r.Reading.Status.Settled() {
+			looking.Go(func() { r.Reading, _ = s.look(ctx, r); r.Checked = time.Now() })
+		}
+	}
+	looking.Wait()
+	jobs := Page[Job]{Items: []Job{}, Total: records.Total}
+	for i := range records.Items {
+		if r := &records.Items[i]; r.Reading.Gone {
+			jobs.Total--
+		} else {
+			jobs.Items = append(jobs.Items, Job{Status: r.jobStatus(), Monitor: r.id})
+		}
+	}
+	return jobs, context.Cause(ctx)
+}
+
+func (r *record) jobStatus() controller.Status {
+	status := controller.Status{Status: r.Reading.Status, Reason: controller.Text(r.Reading.Reason), Detail: controller.Text(r.Reading.Detail), CheckedAt: r.Checked.UTC()}
+	if r.Reading.Job != nil {
+		status = *r.Reading.Job
+	}
+	status.Host, status.Job, status.Name = r.Spec.Source.Host, controller.Text(r.Pin), cmp.Or(status.Name, controller.Text(r.Name))
+	return status
+}
+
+// Host returns the host of a job that Jobs listed, with the settings of its launch.
+func (s *Service) Host(ctx context.Context, monitor string) (*controller.Host, error) {
+	shown, err := s.Show(ctx, monitor, false)
+	if err != nil {
+		return nil, err
+	} else if shown.Spec.Source.Access == nil {
+		return nil, &store.NotFoundError{Kind: "host of monitor", ID: monitor}
+	}
+	return s.api.Open(shown.Spec.Source.Access.Host)
+}
