@@ -19,6 +19,8 @@ const reprovePatience = 3 * time.Second
 // ReadyOptions say what to wait for beyond a login and the host's own probes.
 type ReadyOptions struct {
 	Probes []string
+	// Dir is where local commands run; "" is the working directory.
+	Dir string
 	// Report is told of each climb. It may be nil.
 	Report func(Readiness)
 }
@@ -64,7 +66,7 @@ func (h *Host) Ready(ctx context.Context, options ReadyOptions) (Readiness, erro
 	if err != nil {
 		return Readiness{}, err
 	}
-	return h.await(ctx, h.target(""), probes, options.Report)
+	return h.await(ctx, h.target(options.Dir), probes, options.Report)
 }
 
 func (h *Host) await(ctx context.Context, target readiness.Target, probes []readiness.Probe, report func(Readiness)) (Readiness, error) {

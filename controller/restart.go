@@ -117,7 +117,7 @@ func (h *Host) RebootFrom(ctx context.Context, old string, options ReadyOptions)
 			return err
 		})
 	}
-	target := h.target("")
+	target := h.target(options.Dir)
 	target.Login = func(ctx context.Context) error {
 		boot, err := h.boot(ctx)
 		if err != nil || boot != old {

@@ -48,6 +48,39 @@ func (c *Command) Settle(patience time.Duration) (ended bool) {
 	return ended
 }
 
+// Finish is Settle for a command that has ended by itself. A filter, as in
+// "exec > >(tee log)", gets time to work through what the command wrote, since
+// the last lines may be the ones that matter. A daemon that merely holds the
+// pipe delays the verdict by a second at most.
+func (c *Command) Finish(abort <-chan struct{}) (ended bool) {
+	const (
+		tick                   = 250 * time.Millisecond
+		anyAtMost              = time.Second
+		filterQuiet, filterCap = 3 * time.Second, time.Minute
+	)
+	reads := func() int64 { return c.streams[0].reads.Load() + c.streams[1].reads.Load() }
+	drained := c.Drained()
+	for began, flowed, seen := time.Now(), time.Now(), reads(); ; {
+		select {
+		case <-drained:
+			return true
+		case <-abort:
+			return c.Settle(0)
+		case <-time.After(tick):
+		}
+		flows := reads() != seen
+		if seen = reads(); flows {
+			flowed = time.Now()
+		}
+		waited := time.Since(began)
+		if flows && waited < anyAtMost || time.Since(flowed) < filterQuiet && waited < filterCap && c.HasFilter() {
+			continue
+		}
+		// A filter whose input has just run dry may hold one last piece.
+		return c.Settle(tick)
+	}
+}
+
 // Drained is closed when no process holds the command's output any more.
 func (c *Command) Drained() <-chan struct{} {
 	drained := make(chan struct{})

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"jobmon/agent/host"
@@ -31,6 +32,8 @@ type stream struct {
 	reader, writer    *os.File
 	recorded, drained chan struct{}
 	wasCut            bool
+	// reads counts the pieces so far.
+	reads atomic.Int64
 }
 
 func openStream(source marker.Source, sink Sink) (*stream, error) {
@@ -71,6 +74,7 @@ func (s *stream) pump(source marker.Source, sink Sink) {
 	copyFrom := func(r io.Reader) error {
 		for {
 			n, err := r.Read(buffer)
+			s.reads.Add(1)
 			if deliver(buffer[:n], false); err != nil {
 				return err
 			}

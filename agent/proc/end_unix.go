@@ -36,12 +36,11 @@ func Alive(process marker.Process) bool {
 
 // End asks the whole tree to end, and after the grace period kills it. It
 // returns the number of processes that could not be ended.
-func (t *Tree) End(grace time.Duration) int {
-	self := os.Getpid()
-	return end(grace, func(e entry) bool {
-		adopted := t.adopts && e.parent == self && !host.IsOwnChild(e.pid)
-		return adopted || e.session == t.Root.PID || hasTag(e, t.Root)
-	})
+func (t *Tree) End(grace time.Duration) int { return end(grace, t.holds) }
+
+func (t *Tree) holds(e entry) bool {
+	adopted := t.adopts && e.parent == os.Getpid() && !host.IsOwnChild(e.pid)
+	return adopted || e.session == t.Root.PID || hasTag(e, t.Root)
 }
 
 // EndRemains kills what is left of a tree whose supervisor has died. Unless it

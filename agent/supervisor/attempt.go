@@ -14,8 +14,7 @@ import (
 	"jobmon/marker"
 )
 
-// outputPatience is how long output is still recorded after the command has
-// ended while a child holds its pipe, as the tee of "exec > >(tee log)" does.
+// outputPatience is how long output is still recorded of a tree that was ended.
 const outputPatience = 250 * time.Millisecond
 
 // attempt runs the command once. Over is false if the job is to go on in the
@@ -127,16 +126,19 @@ func (s *supervisor) await(command *capture.Command) (result *marker.Result, goi
 		result.Ended = host.Now()
 		return result, false
 	}
+	s.catchUp()
 	// A command that says that it has begun the restart was not ended by it.
 	beganRestart := closed(command.Done) && host.MeansRebootDue(command.Exit.Code)
 	if s.stopped.Err() == nil || beganRestart {
 		ended := host.Now()
-		command.Settle(outputPatience)
+		if !command.Finish(s.stopped.Done()) {
+			s.log.Notef("NOTE a process that the job left running holds its output, which is not recorded from here on")
+		}
 		result = s.resultOf(command.Exit, ended)
 		// A shutdown makes commands fail, and a job that resumes may have begun it.
 		goingDown = (!result.Done || s.spec.OnReboot == marker.RebootResumes) && s.shutdownLasts()
 		goingDown = goingDown || s.spec.OnReboot == marker.RebootResumes && !beganRestart && host.ShutdownFollows()
-		if (s.stopped.Err() == nil || beganRestart) && !goingDown {
+		if !goingDown {
 			return result, false
 		}
 	}

@@ -9,12 +9,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"sync"
-	"syscall"
 	"time"
 
 	"jobmon/agent/detach"
@@ -35,6 +33,8 @@ type supervisor struct {
 	// user cancels the job.
 	stopped, canceled context.Context
 	cancel            context.CancelFunc
+	// catchUp brings stopped up to date.
+	catchUp func()
 
 	*journal
 	progress *tracker
@@ -102,11 +102,9 @@ func run(dir *jobdir.Dir, handoff Handoff, ready func(error)) error {
 	runtime.GOMAXPROCS(2)
 	debug.SetGCPercent(25)
 	host.SetUmask(handoff.Umask)
-	stopped, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
-	// Caught, not ignored: the job would inherit that.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	stopped, catchUp := watchStop()
 
-	s := &supervisor{Handoff: handoff, dir: dir, ready: ready, stopped: stopped}
+	s := &supervisor{Handoff: handoff, dir: dir, ready: ready, stopped: stopped, catchUp: catchUp}
 	s.spec = &s.Job.Spec
 	s.canceled, s.cancel = context.WithCancel(context.Background())
 	if err := s.attend(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -128,6 +129,8 @@ or no such job; 3 WORKING; 4 STALLED; 5 UNKNOWN.`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError(cmd, err) })
+	cobra.AddTemplateFunc("plainSwitches", func(usage string) string { return strings.ReplaceAll(usage, "[=true|false]", "             ") })
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages |", ".FlagUsages | plainSwitches |"))
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print results as JSON")
 	flags.StringVarP(&a.sshConfig, "ssh-config", "F", "", "SSH config `file`, as for ssh -F (or set JOBMON_SSH_CONFIG)")

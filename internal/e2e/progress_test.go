@@ -168,3 +168,18 @@ func TestAControllerWhoseClockIsFarOff(t *testing.T) {
 		}
 	})
 }
+
+func TestASlowFilterGetsToPassOnTheLastLines(t *testing.T) {
+	t.Parallel()
+	lab.Need(t, "bash")
+	target := OpenSSH(t, lab.SSHOptions{})
+	user := NewUser(t, target)
+	job := user.Launch(target, []string{"bash", "-c",
+		`exec > >(while read -r line; do sleep 0.01; echo "$line"; done); seq 300; echo "::jobmon error at the very end"`})
+	if status := user.Wait(target, job, "FAILED error-marker"); status.Detail != "at the very end" {
+		t.Errorf("got %+v", status)
+	}
+	chatty := user.Launch(target, target.Job("spawn", "[", "count", "1", "100000", "20ms", "]"))
+	user.Wait(target, chatty, "DONE")
+	user.Run("logs", target.Host, chatty).Says("NOTE .* not recorded from here on")
+}

@@ -245,3 +245,22 @@ func TestTheExampleInTheManual(t *testing.T) {
 		t.Errorf("the log has\n%s\nand the manual\n%s", strings.Join(got, ""), strings.Join(want, ""))
 	}
 }
+
+func TestAJobThatExitsZeroOnTheShutdownsSignalIsNotDone(t *testing.T) {
+	t.Parallel()
+	host := lab.Systemd(t, lab.SystemdOptions{})
+	target := SystemdUser(t, host, lab.UserOptions{})
+	user := NewUser(t, target)
+	var jobs []string
+	for range 8 {
+		job := user.Launch(target, []string{"sh", "-c", `trap "exit 0" TERM HUP; echo ::jobmon progress trapped; sleep 1000 & wait`})
+		if status := user.Await(target, job, "its trap", hasProgress("trapped")); status.Detach != "setsid" {
+			t.Fatalf("detached by %s, so the shutdown would not signal the job itself", status.Detach)
+		}
+		jobs = append(jobs, job)
+	}
+	target.Reboot(t)
+	for _, job := range jobs {
+		user.Wait(target, job, "FAILED rebooted")
+	}
+}
