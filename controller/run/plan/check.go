@@ -21,17 +21,16 @@ const maxAttempts = 100
 
 type checker struct {
 	*Plan
-	file *yamlfile.File
 	// scopes holds the names inside a lane (true) and outside one.
 	scopes map[bool]types.Map
 }
 
-// at locates a fault at a path within a step.
-func (c *checker) at(step *Step, err error, path ...any) error {
+// At locates a fault at a path of keys within a step. It returns nil for nil.
+func (p *Plan) At(step *Step, err error, path ...any) error {
 	if err == nil {
 		return nil
 	}
-	return c.file.At(fmt.Errorf("step %s: %w", step.ID, err), append([]any{"steps", slices.Index(c.Steps, step)}, path...)...)
+	return p.file.At(fmt.Errorf("step %s: %w", step.ID, err), append([]any{"steps", slices.Index(p.Steps, step)}, path...)...)
 }
 
 func (c *checker) check() error {
@@ -87,7 +86,7 @@ func (c *checker) index() func(*Step) error {
 		if err := checkID(step.ID); err != nil {
 			return c.file.At(fmt.Errorf("a step's id %w", err), "steps", slices.Index(c.Steps, step), "id")
 		} else if taken[strings.ToLower(step.ID)] {
-			return c.at(step, errors.New("an earlier step has this id"), "id")
+			return c.At(step, errors.New("an earlier step has this id"), "id")
 		}
 		c.byID[step.ID], taken[strings.ToLower(step.ID)] = step, true
 		return nil
@@ -98,10 +97,10 @@ func (c *checker) index() func(*Step) error {
 func keysOf(kind Kind) []string {
 	keys := []string{"id", "needs", "if"}
 	if kind != KindRoute {
-		keys = append(keys, "each", "window", "max_width", "strategy")
+		keys = append(keys, "each", "max_width", "strategy")
 	}
 	if kind.OnHost() {
-		keys = append(keys, "host", "retry")
+		keys = append(keys, "host", "retry", "window")
 	}
 	switch kind {
 	case KindJob:
@@ -136,19 +135,19 @@ func (c *checker) checkKind(step *Step) error {
 	case step.Ready != nil:
 		step.Kind = KindReady
 	default:
-		return c.at(step, errors.New("it does nothing: give it a command, ready, reboot, gate, route, ask or approve"))
+		return c.At(step, errors.New("it does nothing: give it a command, ready, reboot, gate, route, ask or approve"))
 	}
 	allowed, given := keysOf(step.Kind), c.file.Keys("steps", slices.Index(c.Steps, step))
 	for _, key := range given {
 		switch {
 		case !slices.Contains(allowed, key):
-			return c.at(step, fmt.Errorf("%s steps take no %s", step.Kind, key), key)
+			return c.At(step, fmt.Errorf("%s steps take no %s", step.Kind, key), key)
 		case step.Each == nil && slices.Contains([]string{"each", "window", "max_width", "strategy"}, key):
-			return c.at(step, fmt.Errorf("%s needs a list in each", key), key)
+			return c.At(step, fmt.Errorf("%s needs a list in each", key), key)
 		case key == "window" && step.Window < 1, key == "max_width" && step.MaxWidth < 1, key == "max-attempts" && step.MaxAttempts < 1:
-			return c.at(step, fmt.Errorf("%s must be at least 1", key), key)
+			return c.At(step, fmt.Errorf("%s must be at least 1", key), key)
 		case key == "review" && step.Review == nil, key == "if" && step.If == nil:
-			return c.at(step, fmt.Errorf("%s is empty", key), key)
+			return c.At(step, fmt.Errorf("%s is empty", key), key)
 		}
 	}
 	return nil
@@ -158,7 +157,7 @@ func (c *checker) checkKind(step *Step) error {
 func (c *checker) link(step *Step) error {
 	for i, id := range step.Needs {
 		if c.byID[id] == nil {
-			return c.at(step, c.unknownStep(id), "needs", i)
+			return c.At(step, c.unknownStep(id), "needs", i)
 		}
 	}
 	if step.Kind == KindApprove && step.Revise == nil {
@@ -166,12 +165,12 @@ func (c *checker) link(step *Step) error {
 	}
 	for i, branch := range step.Route {
 		if isLast := i == len(step.Route)-1; isLast != (branch.If == nil) {
-			return c.at(step, errors.New("each branch needs an if, except the last, which is the default"), "route", i)
+			return c.At(step, errors.New("each branch needs an if, except the last, which is the default"), "route", i)
 		}
 		for _, id := range branch.To {
 			target := c.byID[id]
 			if target == nil {
-				return c.at(step, c.unknownStep(id), "route", i, "to")
+				return c.At(step, c.unknownStep(id), "route", i, "to")
 			}
 			if target.Routes = append(target.Routes, step.ID); !slices.Contains(target.Needs, step.ID) {
 				target.Needs = append(target.Needs, step.ID)
@@ -185,7 +184,7 @@ func (c *checker) sort(step *Step) error { return c.visit(step, nil) }
 
 func (c *checker) visit(step *Step, trail []string) error {
 	if start := slices.Index(trail, step.ID); start >= 0 {
-		return c.at(step, fmt.Errorf("a cycle: %s", strings.Join(append(trail[start:], step.ID), " needs ")), "needs")
+		return c.At(step, fmt.Errorf("a cycle: %s", strings.Join(append(trail[start:], step.ID), " needs ")), "needs")
 	} else if step.upstream != nil {
 		return nil
 	}
@@ -207,10 +206,10 @@ func (c *checker) visit(step *Step, trail []string) error {
 }
 
 func (c *checker) checkValues(step *Step) error {
-	fault := func(key, format string, args ...any) error { return c.at(step, fmt.Errorf(format, args...), key) }
+	fault := func(key, format string, args ...any) error { return c.At(step, fmt.Errorf(format, args...), key) }
 	for _, id := range step.Revise {
 		if c.byID[id] == nil {
-			return c.at(step, c.unknownStep(id), "revise")
+			return c.At(step, c.unknownStep(id), "revise")
 		} else if !step.upstream[id] {
 			return fault("revise", "step %s does not come before this one, so repeating it would change nothing", id)
 		}
@@ -237,11 +236,11 @@ func (c *checker) checkValues(step *Step) error {
 	case step.Kind == KindAsk && (step.Ask.Type == TypeSecret || step.Ask.Type == TypeFile):
 		return fault("ask", "a %s can only be an input", step.Ask.Type)
 	case step.Kind == KindAsk:
-		return c.at(step, step.Ask.check(), "ask")
+		return c.At(step, step.Ask.check(), "ask")
 	case step.Kind == KindJob && len(step.Command) == 0:
 		return fault("command", "the command is empty")
 	case step.Kind == KindJob:
-		return c.at(step, step.checkLaunch())
+		return c.At(step, step.checkLaunch())
 	}
 	return nil
 }

@@ -63,6 +63,7 @@ func (c *checker) compile(step *Step, t *Template, inLane bool) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", e, brief(err))
 		}
+		step.Late = step.Late || e.late
 	}
 	return nil
 }
@@ -120,6 +121,7 @@ func (c *checker) trace(step *Step, e *expression, root ast.Node) error {
 			if input == nil {
 				return fmt.Errorf("unknown input %q: %s", path[1], listOf("inputs", c.InputNames))
 			}
+			step.Inputs = append(step.Inputs, path[1])
 			if e.secret = input.Type == TypeSecret; e.secret && (!isPath || len(path) > 2) {
 				return errSecretUse
 			}

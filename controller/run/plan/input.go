@@ -215,6 +215,9 @@ func (e *InputError) Error() string {
 	return fmt.Sprintf("input %s of plan %s: %s", e.Field, e.Plan, e.Reason)
 }
 
+// InputValidation returns the error's part in a controller.ErrorReport.
+func (e *InputError) InputValidation() any { return e }
+
 // Missing returns the required inputs that have no default and are not given.
 func (p *Plan) Missing(given map[string]string) (names []string) {
 	for _, name := range p.InputNames {
@@ -250,10 +253,7 @@ func (p *Plan) Bind(given map[string]string, place Place) ([]Setting, error) {
 		}
 		value, err := input.Accept(text, from)
 		if err != nil {
-			// A host's address may hold a password by mistake.
-			if fault.Reason = err.Error(); input.Type != TypeSecret && !mayHoldPassword(text) {
-				fault.Value = new(fmt.Sprintf("%.200s", text))
-			}
+			fault.Value, fault.Reason = input.Shown(text), err.Error()
 			return nil, fault
 		}
 		settings = append(settings, Setting{name, value, fault.Origin})
@@ -261,8 +261,14 @@ func (p *Plan) Bind(given map[string]string, place Place) ([]Setting, error) {
 	return settings, nil
 }
 
-func mayHoldPassword(text string) bool {
-	return strings.Contains(strings.ReplaceAll(text[:max(0, strings.LastIndexByte(text, '@'))], "://", ""), ":")
+// Shown returns a bad value for its error, or nil if it may be a secret or an
+// address with a password.
+func (f *Field) Shown(text string) *string {
+	login := text[:max(0, strings.LastIndexByte(text, '@'))]
+	if f.Type == TypeSecret || strings.Contains(strings.ReplaceAll(login, "://", ""), ":") {
+		return nil
+	}
+	return new(fmt.Sprintf("%.200s", text))
 }
 
 // Values returns bound inputs as expressions see them. One that was left out is

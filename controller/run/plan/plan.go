@@ -40,6 +40,7 @@ type Plan struct {
 	Order []*Step
 
 	byID map[string]*Step
+	file *yamlfile.File
 }
 
 // A Kind says what a step does.
@@ -90,8 +91,10 @@ type Step struct {
 	Seed   string       `yaml:"seed"   doc:"The generation that a revision reads as seed." enum:"latest,best"`
 
 	Kind Kind
-	// Reads are the steps that its expressions name.
-	Reads []string
+	// Reads are the steps that its expressions name, and Inputs the inputs.
+	Reads, Inputs []string
+	// Late is true if an expression reads what only a run can know.
+	Late bool
 	// Routes are the route steps that can choose it.
 	Routes []string
 
@@ -173,8 +176,8 @@ func Parse(path string, content []byte) (*Plan, error) {
 	if p.Source, _, err = transform.String(unicode.BOMOverride(transform.Nop), string(content)); err != nil {
 		return nil, err
 	}
-	p.InputNames = file.Keys("inputs")
-	if err := (&checker{Plan: p, file: file}).check(); err != nil {
+	p.file, p.InputNames = file, file.Keys("inputs")
+	if err := (&checker{Plan: p}).check(); err != nil {
 		return nil, err
 	}
 	return p, nil

@@ -32,7 +32,7 @@ func (c *checker) checkTemplates(step *Step) (err error) {
 			fault = suits(t)
 		}
 		if fault != nil {
-			err = c.at(step, fmt.Errorf("%s: %w", path[0], fault), path...)
+			err = c.At(step, fmt.Errorf("%s: %w", path[0], fault), path...)
 		}
 	}
 	checkAll := func(list []*Template, suits rule, path ...any) {

@@ -1,0 +1,169 @@
+package run
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"jobmon/controller/run/plan"
+	"jobmon/internal/yamlfile"
+)
+
+// runClock starts or stops the wall clock. It stands still while the run only
+// waits for a person, since a question never expires.
+func (s *state) runClock(working bool) {
+	if working && s.Since.IsZero() {
+		s.Since, s.ProgressAt = s.now, s.now
+	} else if !working && !s.Since.IsZero() {
+		s.Spent, s.Since = s.spent(), time.Time{}
+	}
+}
+
+func (s *state) spent() time.Duration {
+	if s.Since.IsZero() {
+		return s.Spent
+	}
+	return s.Spent + max(0, s.now.Sub(s.Since))
+}
+
+func (s *state) overdue() bool { return s.limits.WallClock > 0 && s.spent() >= s.limits.WallClock }
+
+func (s *state) quiet() time.Duration {
+	if s.Since.IsZero() {
+		return 0
+	}
+	return max(0, s.now.Sub(s.ProgressAt))
+}
+
+// nextDeadline returns when a limit of time would next be reached, or zero.
+func (s *state) nextDeadline() (next time.Time) {
+	if s.Since.IsZero() {
+		return next
+	}
+	if limit := s.limits.WallClock; limit > 0 {
+		next = s.Since.Add(limit - s.Spent)
+	}
+	if limit := s.limits.NoProgress; limit > 0 {
+		next = earliest(next, s.ProgressAt.Add(limit))
+	}
+	return next
+}
+
+// applyDeadlines ends a run that has passed a limit of time. Only a driver that
+// has looked at the hosts can say so.
+func (s *state) applyDeadlines() {
+	switch limit := s.limits.NoProgress; {
+	case s.Since.IsZero():
+		return
+	case s.overdue():
+		s.end(Exhausted, s.overdueReason())
+	case limit > 0 && s.quiet() >= limit:
+		s.end(Stalled, "nothing has made progress for "+yamlfile.Duration(limit).String())
+	default:
+		return
+	}
+	s.conclude()
+}
+
+func (s *state) overdueReason() string {
+	return "the run has used its wall clock of " + yamlfile.Duration(s.limits.WallClock).String()
+}
+
+// exceeded returns the counters that are past their budgets.
+func (s *state) exceeded() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.limits.Budgets)), func(name string) bool { return s.Counts[name] <= s.limits.Budgets[name] })
+}
+
+func (s *state) budgetReason(name string) string {
+	return fmt.Sprintf("%s is at %s, past its budget of %s", name, plan.Text(s.Counts[name]), plan.Text(s.limits.Budgets[name]))
+}
+
+func (s *state) applyBudgets() {
+	for _, name := range s.exceeded() {
+		if !slices.Contains(s.Warned, name) {
+			s.Warned = append(s.Warned, name)
+			s.tell("budget-exceeded", "%s", s.budgetReason(name))
+		}
+		switch s.limits.OnBudget {
+		case plan.BudgetStops:
+			s.end(Exhausted, s.budgetReason(name))
+			return
+		case plan.BudgetPauses:
+			s.Hold = s.budgetReason(name)
+		}
+	}
+}
+
+// changeLimits puts a person's limits in force, and refuses to go on if the run
+// would stop again at once.
+func (s *state) changeLimits(given map[string]string) error {
+	settings, err := s.plan.Override(s.Limits, given)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		was := "unset"
+		if i := slices.IndexFunc(s.Limits, func(old plan.Setting) bool { return old.Name == name }); i >= 0 {
+			was = fmt.Sprintf("%s (%s)", s.Limits[i].Value, s.Limits[i].Source)
+		}
+		s.tell("limit-changed", "%s is now %s; it was %s", name, given[name], was)
+	}
+	s.setLimits(settings)
+	over := s.exceeded()
+	s.Warned = slices.DeleteFunc(s.Warned, func(name string) bool { return !slices.Contains(over, name) })
+	if len(over) > 0 && s.limits.OnBudget != plan.BudgetWarns {
+		return &RefusedError{s.budgetReason(over[0]), "raise it with --limit budgets." + over[0] + "=N"}
+	} else if s.overdue() {
+		return &RefusedError{s.overdueReason(), "raise it with --limit wall_clock=DURATION"}
+	}
+	return nil
+}
+
+// A Meter is how much of something a run has used. Times are in seconds.
+type Meter struct {
+	// Name is that of the limit; for a counter it is budgets.NAME.
+	Name string  `json:"name"`
+	Used float64 `json:"used"`
+	// Limit is nil if there is none.
+	Limit *float64 `json:"limit"`
+	// Near is true from four fifths of the limit.
+	Near bool `json:"near"`
+	// Cost is derived from a counter's price, and caps nothing.
+	Cost *float64 `json:"cost,omitempty"`
+}
+
+func meter(name string, used, limit float64, limited bool) Meter {
+	m := Meter{Name: name, Used: used}
+	if limited {
+		m.Limit, m.Near = &limit, used > 0 && used >= 0.8*limit
+	}
+	return m
+}
+
+func (s *state) meters() []Meter {
+	revisions, l := 0, s.limits
+	for _, step := range s.plan.Order {
+		revisions = max(revisions, s.revisionsBy(step.ID))
+	}
+	return append([]Meter{
+		meter("generations", float64(len(s.Generations)), float64(l.Generations), true),
+		meter("gate_revisions", float64(revisions), float64(l.GateRevisions), true),
+		meter("wall_clock", s.spent().Truncate(time.Second).Seconds(), l.WallClock.Seconds(), l.WallClock > 0),
+		meter("no_progress", s.quiet().Truncate(time.Second).Seconds(), l.NoProgress.Seconds(), l.NoProgress > 0),
+	}, s.counterMeters()...)
+}
+
+func (s *state) counterMeters() (meters []Meter) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(s.Counts)), maps.Keys(s.limits.Budgets))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		budget, limited := s.limits.Budgets[name]
+		m := meter("budgets."+name, s.Counts[name], budget, limited)
+		if price, priced := s.limits.Prices[name]; priced {
+			m.Cost = new(price * m.Used)
+		}
+		meters = append(meters, m)
+	}
+	return meters
+}

@@ -1,0 +1,152 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"jobmon/controller"
+	"jobmon/controller/run/plan"
+	"jobmon/marker"
+	"jobmon/readiness"
+)
+
+type readyFunc func(context.Context, controller.ReadyOptions) (controller.Readiness, error)
+
+// await waits for a login and for probes. It fails only if a probe has said no
+// for the step's ready-timeout: a host that does not answer has said nothing.
+func (t *task) await(ctx context.Context, until readyFunc, probes []string) (controller.Readiness, error) {
+	if err := t.host.Check(controller.Job{Command: []string{"ready"}, Ready: probes}); err != nil {
+		return controller.Readiness{}, &failure{reasonRefused, err}
+	}
+	waiting, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var refusedSince time.Time
+	began, limit, passed := time.Now(), t.step.ReadyLimit(), 0
+	return until(waiting, controller.ReadyOptions{Probes: probes, Report: func(r controller.Readiness) {
+		if len(r.Steps) > passed {
+			passed, t.report.progressAt = len(r.Steps), time.Now()
+		}
+		saysNo := r.Boot != "" && len(r.Steps) > 0 && r.Steps[len(r.Steps)-1].Outcome == readiness.No
+		if !saysNo || refusedSince.IsZero() {
+			refusedSince = time.Now()
+		}
+		switch {
+		case r.Ready:
+		case saysNo && time.Since(refusedSince) >= limit:
+			stop(&failure{reasonNotReady, r.NotAfter(limit)})
+		case saysNo:
+			t.see(controller.Working, reasonNotReady, string(r.Detail), "")
+		case r.Boot != "":
+			t.see(controller.Unknown, string(controller.ReasonUnreadable), string(r.Detail), "")
+		case t.phase == phaseRestart && time.Since(began) < limit:
+			t.see(controller.Working, string(controller.ReasonRestarting), string(r.Detail), "")
+		default:
+			t.see(controller.Unknown, string(controller.ReasonUnreachable), string(r.Detail), "")
+		}
+	}})
+}
+
+// awaitReady waits for the lane's ready probes.
+func (t *task) awaitReady(ctx context.Context, until readyFunc) error {
+	windows, err := t.onWindows(ctx)
+	if err == nil {
+		_, err = t.await(ctx, until, plan.ForShell(t.work.Ready, windows))
+	}
+	return err
+}
+
+func (t *task) awaitHost(ctx context.Context) error {
+	err := t.awaitReady(ctx, t.host.Ready)
+	if err == nil {
+		t.end(controller.Done, "", "")
+	}
+	return err
+}
+
+// reboot has the boot stored before it ends it, so that no repeat restarts the host again.
+func (t *task) reboot(ctx context.Context) error {
+	if t.access.Host.Address == readiness.LocalLogin {
+		return &failure{reasonRefused, errors.New("jobmon cannot see its own machine through a restart")}
+	}
+	if t.phase != phaseRestart {
+		ready, err := t.await(ctx, t.host.Ready, nil)
+		if err == nil && ready.Boot == "" {
+			err = &failure{reasonRefused, errors.New("the host has no boot id, so a restart could not be proved")}
+		} else if err == nil {
+			t.report.Boot = ready.Boot
+			t.see(controller.Working, string(controller.ReasonRestarting), "", "")
+		}
+		return err
+	}
+	err := t.awaitReady(ctx, func(ctx context.Context, options controller.ReadyOptions) (controller.Readiness, error) {
+		return t.host.RebootFrom(ctx, t.report.Boot, options)
+	})
+	if err == nil {
+		t.end(controller.Done, "", "")
+	} else if errors.As(err, new(*marker.Error)) && !controller.CouldNotLook(err) {
+		return &failure{reasonRefused, err}
+	}
+	return err
+}
+
+// judge runs a gate's probes. One that cannot be read leaves the verdict open.
+func (t *task) judge(ctx context.Context) error {
+	if _, err := t.await(ctx, t.host.Ready, nil); err != nil {
+		return err
+	}
+	windows, err := t.onWindows(ctx)
+	if err != nil {
+		return err
+	}
+	gate, scripts := t.step.Gate, slices.Clone(t.work.Checks)
+	if gate.Score != nil {
+		scripts = append(scripts, t.work.Score)
+	}
+	var checks []Check
+	var score *float64
+	for i, script := range scripts {
+		result, err := t.host.Probe(ctx, script.For(windows), t.dir)
+		if err != nil {
+			return &failure{reasonRefused, err}
+		} else if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		check := Check{t.work.Host, marker.OneLine(script.String(), 300), result.Outcome == readiness.Pass, marker.OneLine(result.Summary, 300)}
+		if result.Outcome != readiness.Pass && result.Outcome != readiness.No {
+			t.see(controller.Unknown, string(controller.ReasonUnreadable), check.Probe+" could not be read: "+check.Summary, "")
+			return errSeen
+		}
+		if i == len(t.work.Checks) && check.Passed {
+			score = scoreOf(&check, result.Token, gate.MinScore)
+		}
+		checks = append(checks, check)
+	}
+	t.report.Checks, t.report.Score = checks, score
+	failed := failedOf(checks)
+	if len(failed) == 0 {
+		t.end(controller.Done, "", "")
+		return nil
+	}
+	says := fmt.Sprintf("%d of %s failed: %s", len(failed), plural(len(checks), "check"), withReason(failed[0].Probe, failed[0].Summary))
+	if gate.Advisory {
+		t.end(controller.Done, "", says)
+		return nil
+	}
+	return &failure{reasonGate, errors.New(says)}
+}
+
+// scoreOf reads a score, and fails the check if it is none or too low.
+func scoreOf(check *Check, token string, least *float64) *float64 {
+	score, err := plan.ParseNumber(token)
+	if err != nil {
+		check.Passed, check.Summary = false, oneLine("the score %v", err)
+		return nil
+	}
+	if check.Summary = "score " + plan.Text(score); least != nil && score < *least {
+		check.Passed, check.Summary = false, check.Summary+" is below "+plan.Text(*least)
+	}
+	return &score
+}

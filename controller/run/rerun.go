@@ -1,0 +1,197 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"jobmon/controller/run/plan"
+	"jobmon/controller/store"
+)
+
+// A Rerun repeats a step and its dependants in a new generation.
+type Rerun struct {
+	From string `json:"from"`
+	// FailedChecks hands the checks that failed to the repeated steps.
+	FailedChecks bool `json:"failed_checks,omitempty"`
+	// Seed is latest, which is the default, or best.
+	Seed   string            `json:"seed,omitempty"`
+	Note   string            `json:"note,omitempty"`
+	Limits map[string]string `json:"limits,omitempty"`
+}
+
+// A RerunPreview says what a rerun does.
+type RerunPreview struct {
+	Run        string   `json:"run"`
+	Generation int      `json:"generation"`
+	Seed       int      `json:"seed"`
+	Repeats    []string `json:"repeats"`
+	Keeps      []string `json:"keeps"`
+	// Checks are those that it hands on.
+	Checks []Check `json:"failed_checks"`
+	// WaitsFor counts the running jobs of the repeated steps, which finish first.
+	WaitsFor int `json:"waits_for"`
+}
+
+// PreviewRerun returns what Rerun would do, or its refusal, and changes nothing.
+func (v *Service) PreviewRerun(ctx context.Context, run string, r Rerun) (preview *RerunPreview, err error) {
+	err = v.view(ctx, run, func(_ *store.Tx, s *state) error {
+		preview, err = s.rerun(r)
+		return err
+	})
+	return preview, err
+}
+
+// Rerun opens the generation, also in a run that has ended, unless it was canceled.
+func (v *Service) Rerun(ctx context.Context, run string, r Rerun) (preview *RerunPreview, status *Status, err error) {
+	status, err = v.change(ctx, run, func(_ *store.Tx, s *state) error {
+		preview, err = s.rerun(r)
+		return err
+	})
+	return preview, status, err
+}
+
+func (s *state) rerun(r Rerun) (*RerunPreview, error) {
+	step, err := s.plan.Find(r.From)
+	if err != nil {
+		return nil, err
+	} else if err := cmp.Or(s.refuse(VerbRerun, s.current(step.ID), nil), s.changeLimits(r.Limits)); err != nil {
+		return nil, err
+	}
+	switch {
+	case s.noMoreGenerations() != "":
+		return nil, &RefusedError{s.noMoreGenerations(), "raise it with --limit generations=N"}
+	case !slices.Contains([]string{"", "latest", "best"}, r.Seed):
+		return nil, errors.New("the seed is latest or best")
+	case r.Seed == "best" && s.best() == nil:
+		return nil, &RefusedError{Reason: "no generation has a score, so none is the best"}
+	case len(r.Note) > maxNote || strings.ContainsRune(r.Note, 0):
+		return nil, fmt.Errorf("a note is text of at most %d bytes", maxNote)
+	}
+	preview := &RerunPreview{Run: s.id, Keeps: []string{}}
+	next, repeated := Generation{Origin: OriginRerun, From: []string{step.ID}, Seed: s.seedFor(r.Seed), Note: r.Note}, s.plan.From(step.ID)
+	for _, stage := range s.currents() {
+		if !slices.Contains(repeated, stage.step) {
+			preview.Keeps = append(preview.Keeps, stage.step.ID)
+			continue
+		}
+		preview.Repeats = append(preview.Repeats, stage.step.ID)
+		if stage.step.Kind == plan.KindJob {
+			preview.WaitsFor += stage.count().Running
+		}
+		if r.FailedChecks {
+			next.Checks = append(next.Checks, failedChecks(stage)...)
+		}
+	}
+	if r.FailedChecks && len(next.Checks) == 0 {
+		return nil, &RefusedError{Reason: "no check has failed in step " + step.ID + " or its dependants"}
+	}
+	s.open(next)
+	s.reopen()
+	preview.Generation, preview.Seed, preview.Checks = s.latest().Number, next.Seed, append([]Check{}, s.latest().Checks...)
+	return preview, nil
+}
+
+// A Fork asks for a new run from a generation of another, with the same stored
+// plan. It repeats From, whatever did not succeed, whatever reads a changed
+// input, and their dependants; the other steps keep their results.
+type Fork struct {
+	// Generation is 0 for the latest.
+	Generation int `json:"generation,omitempty"`
+	// From defaults to the steps that the generation itself began with.
+	From   string            `json:"from,omitempty"`
+	Inputs map[string]string `json:"inputs,omitempty"`
+	Limits map[string]string `json:"limits,omitempty"`
+	// Dir and Origin are as in a Request.
+	Dir    string `json:"-"`
+	Origin string `json:"-"`
+}
+
+// Fork creates the new run, as Start does.
+func (v *Service) Fork(ctx context.Context, run string, f Fork) (*Status, error) {
+	return v.fork(ctx, nil, run, f)
+}
+
+func (v *Service) fork(ctx context.Context, in *Session, run string, f Fork) (*Status, error) {
+	var parent *state
+	if err := v.view(ctx, run, func(_ *store.Tx, s *state) error { parent = s; return nil }); err != nil {
+		return nil, err
+	}
+	number, err := parent.generation(f.Generation)
+	if err != nil {
+		return nil, err
+	}
+	from := slices.Clone(parent.Generations[number-1].From)
+	if f.From != "" {
+		if _, err := parent.plan.Find(f.From); err != nil {
+			return nil, err
+		}
+		from = []string{f.From}
+	}
+	prepared, err := v.prepareFork(parent, f)
+	if err != nil {
+		return nil, err
+	}
+	return v.create(ctx, in, func(tx *store.Tx) (*state, error) {
+		s := prepared.fresh(tx.Now, &Ref{parent.id, number})
+		for _, step := range s.plan.Order {
+			old := parent.stageAt(step.ID, number)
+			changed := slices.ContainsFunc(step.Inputs, func(name string) bool { return plan.Text(s.inputs[name]) != plan.Text(parent.inputs[name]) })
+			if s.inherit(old); (changed || !old.State.clears()) && !slices.Contains(s.plan.From(from...), step) {
+				from = append(from, step.ID)
+			}
+		}
+		s.open(Generation{Origin: OriginFork, From: from})
+		s.tell("run-started", "forked from generation %d of run %s", number, parent.id)
+		s.advance(false)
+		_, err := tx.Append(subject(parent.id), "forked", fmt.Sprintf("run %s was forked from generation %d", s.id, number),
+			EventData{Generation: number, State: string(parent.Condition)})
+		return s, err
+	})
+}
+
+func (v *Service) prepareFork(parent *state, f Fork) (r *Prepared, err error) {
+	p, given := parent.plan, map[string]string{}
+	r = &Prepared{plan: p, origin: cmp.Or(f.Origin, "api"), hosts: &roster{v.api, maps.Clone(parent.hosts)}, groups: map[string][]string{}}
+	maps.Copy(r.groups, parent.Groups)
+	sources := map[string]plan.Source{}
+	for _, input := range parent.Inputs {
+		given[input.Name], sources[input.Name] = input.Value, input.Source
+	}
+	maps.Copy(given, f.Inputs)
+	if r.Inputs, err = p.Bind(given, plan.Place{Dir: f.Dir, Hosts: r.hosts.expand}); err != nil {
+		return nil, err
+	}
+	for i, input := range r.Inputs {
+		if _, changed := f.Inputs[input.Name]; !changed {
+			r.Inputs[i].Source = sources[input.Name]
+		}
+	}
+	if r.Limits, err = p.Override(parent.Limits, f.Limits); err != nil {
+		return nil, err
+	}
+	return r, r.preview()
+}
+
+// inherit copies another run's stage as generation 0. What was live there is not this run's.
+func (s *state) inherit(old *stage) {
+	copied := s.addStage(old.step, 0)
+	*copied = *old
+	copied.generation, copied.lanes, copied.Superseded, copied.Halted, copied.Paused = 0, nil, false, false, false
+	if copied.State.live() {
+		copied.State = StateNeverStarted
+	}
+	s.touch(copied)
+	for _, original := range old.lanes {
+		lane := *original
+		if lane.stage, lane.Request = copied, ""; lane.State.live() {
+			lane.State = StateNeverStarted
+		}
+		copied.lanes = append(copied.lanes, &lane)
+		s.touchLane(&lane)
+	}
+}

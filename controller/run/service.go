@@ -1,0 +1,187 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"jobmon/controller"
+	"jobmon/controller/store"
+)
+
+// A Service is the Go API of runs. It is safe for concurrent use. Wherever a
+// method takes a run, a unique prefix of its id will do; one that names nothing
+// gives a *store.NotFoundError.
+type Service struct {
+	api   *controller.Controller
+	store *store.Store
+}
+
+// New returns a service that reaches hosts through api.
+func New(api *controller.Controller, db *store.Store) *Service { return &Service{api, db} }
+
+// A RefusedError says why a verb is not valid now. Nothing has changed.
+type RefusedError struct{ Reason, Advice string }
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+// Hint returns the next step for the user.
+func (e *RefusedError) Hint() string { return e.Advice }
+
+// fresh returns the state of a run that has no generation yet.
+func (r *Prepared) fresh(now time.Time, from *Ref) *state {
+	socket := cmp.Or(r.hosts.api.Options().AgentSocket, os.Getenv("SSH_AUTH_SOCK"))
+	s := newState(store.NewID("r"), definition{r.Path, r.plan.Source, r.Inputs, r.groups, r.origin, from, now, socket}, r.plan)
+	s.now, s.Condition, s.ProgressAt = now, Running, now
+	s.setLimits(r.Limits)
+	for _, name := range slices.Sorted(maps.Keys(r.hosts.named)) {
+		s.pin(name, r.hosts.named[name])
+	}
+	return s
+}
+
+// started returns the state of a run that has just begun.
+func (r *Prepared) started(now time.Time) *state {
+	s := r.fresh(now, nil)
+	first := Generation{Origin: OriginStart}
+	for _, step := range r.plan.Order {
+		if len(step.Needs) == 0 {
+			first.From = append(first.From, step.ID)
+		}
+	}
+	s.open(first)
+	s.tell("run-started", "plan %s started", r.Plan)
+	s.advance(false)
+	return s
+}
+
+// Start creates a run, and leaves the driving to a daemon or to Attach.
+func (v *Service) Start(ctx context.Context, prepared *Prepared) (*Status, error) {
+	return v.create(ctx, nil, func(tx *store.Tx) (*state, error) { return prepared.started(tx.Now), nil })
+}
+
+// create stores a run. With a session, that has its lease from the first moment.
+func (v *Service) create(ctx context.Context, in *Session, begin func(*store.Tx) (*state, error)) (status *Status, err error) {
+	err = v.store.Write(ctx, func(tx *store.Tx) error {
+		s, err := begin(tx)
+		if err == nil {
+			err = s.create(tx)
+		}
+		if err == nil && in != nil {
+			in.lease, err = tx.Acquire(in.holder, subject(s.id))
+		}
+		if err == nil {
+			status, err = s.status(tx)
+		}
+		return err
+	})
+	return status, err
+}
+
+// view calls look with a run as it stands.
+func (v *Service) view(ctx context.Context, run string, look func(*store.Tx, *state) error) error {
+	return v.store.Read(ctx, func(tx *store.Tx) error {
+		s, err := load(tx, run)
+		if err != nil {
+			return err
+		}
+		return look(tx, s)
+	})
+}
+
+// change applies a verb and all that follows from it, or after an error nothing.
+func (v *Service) change(ctx context.Context, run string, apply func(*store.Tx, *state) error) (status *Status, err error) {
+	err = v.store.Write(ctx, func(tx *store.Tx) error {
+		s, err := load(tx, run)
+		if err != nil {
+			return err
+		}
+		if err := apply(tx, s); err != nil {
+			return err
+		}
+		s.advance(false)
+		if err := s.save(tx); err != nil {
+			return err
+		}
+		status, err = s.status(tx)
+		return err
+	})
+	return status, err
+}
+
+// Source returns the path and text of the plan as the run executes it.
+func (v *Service) Source(ctx context.Context, run string) (path, text string, err error) {
+	err = v.view(ctx, run, func(_ *store.Tx, s *state) error {
+		path, text = s.Path, s.Source
+		return nil
+	})
+	return path, text, err
+}
+
+// Events returns a run's events after a Seq, oldest first; with a limit above
+// zero, at most that many. An event's data is an EventData.
+func (v *Service) Events(ctx context.Context, run string, after int64, limit int) (events []store.Event, err error) {
+	err = v.store.Read(ctx, func(tx *store.Tx) error {
+		id, err := resolve(tx, run)
+		if err == nil {
+			events, err = tx.Events(subject(id), after, limit)
+		}
+		return err
+	})
+	return events, err
+}
+
+// FollowEvents passes each event after a Seq to emit, once and in order, until
+// the run has ended and has no job left to stop.
+func (v *Service) FollowEvents(ctx context.Context, run string, after int64, emit func(store.Event) error) error {
+	const page = 1000
+	for {
+		changed := v.store.Changed()
+		var events []store.Event
+		var condition Condition
+		var busy bool
+		err := v.store.Read(ctx, func(tx *store.Tx) (err error) {
+			if run, err = resolve(tx, run); err != nil {
+				return err
+			}
+			if events, err = tx.Events(subject(run), after, page); err != nil {
+				return err
+			}
+			return tx.QueryRow(`SELECT status, busy FROM runs WHERE id = ?`, run).Scan(&condition, &busy)
+		})
+		for i := 0; err == nil && i < len(events); i++ {
+			after, err = events[i].Seq, emit(events[i])
+		}
+		if len(events) == page && err == nil {
+			continue
+		} else if err != nil || condition.Ended() && !busy {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Remove deletes a run that has ended, with its events. Its jobs stay on their hosts.
+func (v *Service) Remove(ctx context.Context, run string) (id string, err error) {
+	err = v.store.Write(ctx, func(tx *store.Tx) error {
+		s, err := load(tx, run)
+		if err == nil {
+			id, err = s.id, s.refuse(VerbRemove, nil, nil)
+		}
+		if err == nil {
+			_, err = tx.Exec(`DELETE FROM runs WHERE id = ?`, id)
+		}
+		if err == nil {
+			err = tx.Forget(subject(id))
+		}
+		return err
+	})
+	return id, err
+}

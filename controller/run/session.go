@@ -1,0 +1,181 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"jobmon/controller"
+	"jobmon/controller/store"
+)
+
+// watchEvery is the least time between two statuses of a session.
+const watchEvery = 100 * time.Millisecond
+
+// A Session lets this process drive a run, with its own environment and
+// terminal. It is for one run, and one goroutine.
+type Session struct {
+	service *Service
+	holder  *store.Holder
+	lease   *store.Lease
+}
+
+// Join opens a session. Close it to hand the run on.
+func (v *Service) Join(ctx context.Context) (*Session, error) {
+	holder, err := v.store.Join(ctx, Kind, 0)
+	return &Session{service: v, holder: holder}, err
+}
+
+// Close gives up the lease. No job is touched.
+func (in *Session) Close() {
+	if in.holder != nil {
+		in.holder.Leave()
+	}
+}
+
+// Start is Service.Start, except that no daemon can take the run before Attach does.
+func (in *Session) Start(ctx context.Context, prepared *Prepared) (*Status, error) {
+	return in.service.create(ctx, in, func(tx *store.Tx) (*state, error) { return prepared.started(tx.Now), nil })
+}
+
+// Fork is to Service.Fork as Start is to Service.Start.
+func (in *Session) Fork(ctx context.Context, run string, f Fork) (*Status, error) {
+	return in.service.fork(ctx, in, run, f)
+}
+
+// settled reports whether a run has its outcome, and every job that can be
+// stopped now has been.
+func (s *state) settled() bool {
+	for lane := range s.running {
+		if lane.holdsUp() {
+			return false
+		}
+	}
+	return s.Condition.Ended()
+}
+
+// lacksCredential reports whether a lane waits for what another process may have.
+func (s *state) lacksCredential() bool {
+	for lane := range s.running {
+		if reason := lane.attempt().Reason; lane.unknown() && (reason == reasonSettings || reason == string(controller.ReasonAuth)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Attach stays with a run until its outcome, and drives it whenever no other
+// process does. It takes the run from one that lacks a credential. Each change
+// is passed to report, which may be nil, with the events since the last.
+func (in *Session) Attach(ctx context.Context, run string, report func(*Status, []store.Event)) (*Status, error) {
+	v := in.service
+	var s *state
+	var seq int64
+	if err := v.view(ctx, run, func(tx *store.Tx, loaded *state) (err error) {
+		if s = loaded; in.lease == nil {
+			seq, err = tx.LastSeq()
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	// The jobs that were out of reach get another try before the session ends.
+	retrying := s.Condition.Ended() && s.Busy
+	seize, id := s.lacksCredential(), s.id
+
+	ctx, stop := context.WithCancelCause(ctx)
+	var driving sync.WaitGroup
+	defer driving.Wait()
+	defer stop(nil)
+	finished := make(chan struct{})
+	driving.Go(func() {
+		defer close(finished)
+		if err := in.keepDriving(ctx, id, seize); err != nil {
+			stop(err)
+		}
+	})
+	patience := time.After(firstLook)
+	for done := finished; ; {
+		changed := v.store.Changed()
+		var status *Status
+		var events []store.Event
+		if err := v.store.Read(ctx, func(tx *store.Tx) (err error) {
+			if _, err = s.refresh(tx); err == nil {
+				status, err = s.status(tx)
+			}
+			if err == nil && report != nil {
+				events, err = tx.Events(subject(id), seq, 0)
+			}
+			return err
+		}); err != nil {
+			return nil, causeOr(ctx, err)
+		}
+		if seq = status.Seq; report != nil {
+			report(status, events)
+		}
+		if s.settled() && (!retrying || !s.Busy) {
+			return status, nil
+		}
+		select {
+		case <-changed:
+		case <-patience:
+			retrying = false
+		case <-done:
+		case <-ctx.Done():
+		}
+		select {
+		case <-time.After(watchEvery):
+		case <-done:
+			done = nil
+		case <-ctx.Done():
+			return status, context.Cause(ctx)
+		}
+	}
+}
+
+func causeOr(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// keepDriving drives a run whenever its lease can be had, until nothing is left to do.
+func (in *Session) keepDriving(ctx context.Context, id string, seize bool) (err error) {
+	v := in.service
+	for ctx.Err() == nil {
+		changed := v.store.Changed()
+		if in.lease == nil && seize {
+			seize, err = false, v.store.Write(ctx, func(tx *store.Tx) (err error) {
+				if err = tx.Revoke(subject(id)); err == nil {
+					in.lease, err = tx.Acquire(in.holder, subject(id))
+				}
+				return err
+			})
+		} else if in.lease == nil {
+			in.lease, err = in.holder.Acquire(ctx, subject(id))
+		}
+		if err == nil {
+			if err = v.drive(ctx, in.lease, nil, func(s *state) bool { return s.Condition.Ended() && !s.Busy }); err == nil {
+				return nil
+			}
+		}
+		switch in.lease = nil; {
+		case errors.Is(err, store.ErrLeaseLost):
+			// This process stood still for too long, or another took the run.
+			in.holder.Leave()
+			if in.holder, err = v.store.Join(context.WithoutCancel(ctx), Kind, 0); err != nil {
+				return err
+			}
+		case errors.Is(err, store.ErrHeld):
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+		default:
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	"jobmon/controller"
+	"jobmon/controller/monitor/hosts"
+	"jobmon/controller/run/plan"
+	"jobmon/controller/store"
+	"jobmon/marker"
+	"jobmon/transport"
+)
+
+// Reasons that a task adds to those of a job's status.
+const (
+	// reasonSettings means that this driver cannot read a secret or a host's settings.
+	reasonSettings = "settings"
+	reasonRefused  = "refused"
+	reasonNotReady = "not-ready"
+	reasonGate     = "gate"
+)
+
+// afterRejection is the wait before a rejected login is tried again: long enough
+// not to lock an account.
+const afterRejection = 30 * time.Minute
+
+// A phase is what a running lane needs done. A task that has to have something
+// stored before it goes on reports that and ends; the next phase gets a new one.
+type phase int
+
+const (
+	phaseWork phase = iota
+	// phaseHold waits until a job can be launched, and phaseRestart ends a known boot.
+	phaseHold
+	phaseRestart
+	phaseStop
+)
+
+func phaseOf(lane *Lane) phase {
+	switch attempt := lane.attempt(); {
+	case lane.Stop != "":
+		return phaseStop
+	case attempt.Held:
+		return phaseHold
+	case attempt.Boot != "":
+		return phaseRestart
+	}
+	return phaseWork
+}
+
+// A task does one phase of an attempt. It shares nothing with the state.
+type task struct {
+	driver   *driver
+	id       attemptID
+	phase    phase
+	step     *plan.Step
+	work     *plan.Work
+	job, dir string
+	access   hosts.Access
+	host     *controller.Host
+	// inherited is true if an earlier driver may have sent a launch.
+	inherited bool
+	// lookEvery is the longest time between two statuses, or 0 for Follow's own.
+	lookEvery time.Duration
+	budgeted  bool
+
+	report, posted report
+	setbacks       int
+	cancel         context.CancelFunc
+	done           chan struct{}
+}
+
+func (d *driver) newTask(lane *Lane, inherited bool) *task {
+	s, attempt := d.state, lane.attempt()
+	known := report{Findings: attempt.Findings}
+	return &task{
+		driver: d, id: lane.attemptID(), phase: phaseOf(lane), step: lane.stage.step, work: lane.Work, job: attempt.Job,
+		dir: s.plan.Dir(), access: hosts.Access{Host: s.hosts[lane.Work.Host], AgentSocket: s.AgentSocket}, inherited: inherited,
+		lookEvery: s.limits.NoProgress / 4, budgeted: len(s.limits.Budgets) > 0,
+		report: known, posted: known, done: make(chan struct{}),
+	}
+}
+
+// do repeats the phase's work until that is over. Work returns an error only
+// for what may pass, and so fails nothing.
+func (t *task) do(ctx context.Context) {
+	work := map[plan.Kind]func(context.Context) error{
+		plan.KindJob: t.runJob, plan.KindReady: t.awaitHost, plan.KindReboot: t.reboot, plan.KindGate: t.judge,
+	}[t.step.Kind]
+	if t.phase == phaseStop {
+		work = t.stopJob
+	} else if t.phase == phaseHold {
+		work = t.holdJob
+	}
+	for ctx.Err() == nil {
+		err := t.driver.use(ctx, t.access, func(host *controller.Host) error {
+			t.host = host
+			return work(ctx)
+		})
+		if verdict, isVerdict := errors.AsType[*failure](err); isVerdict {
+			t.end(controller.Failed, verdict.reason, verdict.Error())
+			return
+		} else if err == nil || ctx.Err() != nil {
+			return
+		}
+		t.setBack(err)
+		t.pause(ctx, err)
+	}
+}
+
+// A failure is evidence that an attempt has failed.
+type failure struct {
+	reason string
+	error
+}
+
+// errSeen is a setback that the report already tells of.
+var errSeen = errors.New("the job cannot be read")
+
+func (t *task) setBack(err error) {
+	if errors.Is(err, errSeen) {
+		return
+	}
+	reason := reasonSettings
+	if failure, ok := errors.AsType[*transport.Error](err); ok && failure.Kind != transport.Config {
+		reason = string(failure.Kind)
+	} else if controller.CouldNotLook(err) || errors.As(err, new(*marker.Error)) {
+		reason = string(controller.ReasonUnreadable)
+	}
+	hint := controller.Hint(err)
+	if reason == reasonSettings || reason == string(controller.ReasonAuth) {
+		hint = cmp.Or(hint, `"jobmon run attach" tries again, with that terminal's environment`)
+	}
+	t.see(controller.Unknown, reason, err.Error(), hint)
+}
+
+func (t *task) pause(ctx context.Context, err error) {
+	wait := min(200*time.Millisecond<<min(t.setbacks, 8), 10*time.Second)
+	t.setbacks++
+	if failure, ok := errors.AsType[*transport.Error](err); ok && failure.PasswordRejected || !ok && t.report.Reason == string(controller.ReasonAuth) {
+		wait = afterRejection
+	}
+	store.Sleep(ctx, wait)
+}
+
+func (t *task) see(verdict controller.Verdict, reason, detail, hint string) {
+	t.report.Status, t.report.Reason, t.report.Detail, t.report.Hint = verdict, reason, oneLine("%s", detail), oneLine("%s", hint)
+	t.post()
+}
+
+func (t *task) end(verdict controller.Verdict, reason, detail string) {
+	t.report.ended = true
+	t.see(verdict, reason, detail, "")
+}
+
+// post hands the report to the driver, if it says anything new.
+func (t *task) post() {
+	now, before := t.report, t.posted
+	if reflect.DeepEqual(now, before) {
+		return
+	}
+	t.posted = now
+	urgent := now.ended || now.Held != before.Held || now.Boot != before.Boot || now.Status != before.Status ||
+		t.budgeted && !reflect.DeepEqual(now.Counts, before.Counts) || t.lookEvery > 0 && t.lookEvery < 4*reportEvery
+	t.driver.post(t.id, now, urgent)
+}
+
+// onWindows asks the host only if a script depends on its shell.
+func (t *task) onWindows(ctx context.Context) (bool, error) {
+	if !slices.ContainsFunc(t.work.Scripts(), plan.Script.NeedsShell) {
+		return false, nil
+	}
+	return t.host.Windows(ctx)
+}
