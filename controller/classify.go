@@ -114,7 +114,7 @@ func judge(o *marker.Observation, withheld []string) ruling {
 	case o.Result != nil:
 		return ruling{verdict: Done}
 	case !state.Lost.IsZero():
-		return lost
+		return failed(ReasonLost, cmp.Or(state.LostCause, lost.detail))
 	case o.Rebooted() && spec.OnReboot == marker.RebootFails:
 		r := failed(ReasonRebooted, "the host restarted before the job ended")
 		r.hint = "a job that restarts its host needs --on-reboot resume or --on-reboot verify"

@@ -74,7 +74,7 @@ func describe(status *Status, o *marker.Observation, verdict Verdict, withheld [
 	status.Outputs, status.Counts = state.Outputs, state.Counts
 	status.ExitCode = state.ExitCode
 	if o.Result != nil {
-		status.ExitCode, status.Signal = o.Result.ExitCode, clean(o.Result.Signal)
+		status.ExitCode, status.Signal, status.Survivors = o.Result.ExitCode, clean(o.Result.Signal), o.Result.Survivors
 	}
 	status.Confidence = "high"
 	if o.Live() {

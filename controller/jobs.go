@@ -34,7 +34,8 @@ func (h *Host) List(ctx context.Context, limit int) ([]Status, error) {
 
 // Cancel ends a job and all that it started, and returns its status after
 // that. Once the host has the request, the ending needs no controller. A job
-// that had ended keeps its verdict.
+// that had ended keeps its verdict. If processes outlive the ending, the status
+// comes with an error.
 func (h *Host) Cancel(ctx context.Context, job string) (Status, error) {
 	view := h.view(job)
 	o, err := view.find(ctx)
@@ -56,7 +57,12 @@ func (h *Host) Cancel(ctx context.Context, job string) (Status, error) {
 			return Status{}, err
 		}
 	}
-	return Classify(view.evidence(ctx, o)), nil
+	status := Classify(view.evidence(ctx, o))
+	if status.Survivors > 0 {
+		return status, marker.Refusef("job %s is %s, but %d of its processes could not be ended", view.id, status.Summary(), status.Survivors).
+			WithHint("they run as another user or wait on a dead disk: end them by hand, and launch such a job with --sudo")
+	}
+	return status, nil
 }
 
 // Removed is what a removal did.

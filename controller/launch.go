@@ -149,7 +149,10 @@ func (h *Host) Launch(ctx context.Context, job Job) (Launched, error) {
 
 	doubt := false
 	answer, err := h.sendLaunch(ctx, request, &doubt)
-	if marker.HasCode(err, marker.CodeNeedUpload) {
+	if answer != nil && marker.HasCode(err, marker.CodeNeedUpload) {
+		if err := files.CheckNames(answer.Hello.OS); err != nil {
+			return Launched{}, err
+		}
 		if len(job.Uploads) == 0 {
 			h.notify("uploading " + job.Command[0] + ", which only this machine has")
 		}

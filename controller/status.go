@@ -104,6 +104,8 @@ type Status struct {
 	Hint     Text    `json:"hint,omitempty"`
 	ExitCode *uint32 `json:"exit_code"`
 	Signal   Text    `json:"signal"`
+	// Survivors counts the processes that a cancel or a timeout could not end.
+	Survivors int `json:"survivors,omitempty"`
 
 	Phase    Text `json:"phase"`
 	Progress Text `json:"progress"`

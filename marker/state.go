@@ -57,7 +57,10 @@ type State struct {
 	// Shutdown is when the supervisor saw the host begin to go down.
 	Shutdown Stamp `json:"shutdown,omitzero"`
 	// Lost is when the supervisor and the command were found gone, with no result.
-	Lost Stamp `json:"lost,omitzero"`
+	Lost      Stamp  `json:"lost,omitzero"`
+	LostCause string `json:"lost_cause,omitempty"`
+	// Ending is the result that a cancel or a timeout under way is to have.
+	Ending *Result `json:"ending,omitempty"`
 
 	// Checks is set once verification has begun, and Verified when it is over.
 	Checks   Checks `json:"checks,omitempty"`
@@ -147,6 +150,8 @@ type Result struct {
 	ExitCode *uint32 `json:"exit_code,omitempty"`
 	Signal   string  `json:"signal,omitempty"`
 	Detail   string  `json:"detail,omitempty"`
+	// Survivors counts the processes that a cancel or a timeout could not end.
+	Survivors int `json:"survivors,omitempty"`
 	// RebootDue is true if the exit code says that the host needs a restart.
 	RebootDue bool  `json:"reboot_due,omitempty"`
 	Ended     Stamp `json:"ended"`

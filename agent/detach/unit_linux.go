@@ -16,11 +16,14 @@ import (
 	"jobmon/marker"
 )
 
-// throughShell has the unit run the system's shell, which then becomes the
-// agent. Stock SELinux policy lets systemd run no program from a home directory.
-// systemd expands "$" in every argument, and "$$" stands for it.
-func throughShell(target Target) []string {
-	args := append([]string{"/bin/sh", "-c", `exec "$0" "$@"`}, target.Args...)
+// unitCommand has the unit run env, which then becomes the agent: stock SELinux
+// policy lets systemd run no program from a home directory. systemd expands "$"
+// in every argument, and "$$" stands for it.
+func unitCommand(target Target) []string {
+	args := append([]string{"/usr/bin/env"}, target.Args...)
+	if strings.Contains(args[1], "=") { // env would take it for a variable
+		args = append([]string{"/bin/sh", "-c", `exec "$0" "$@"`}, target.Args...)
+	}
 	for i := range args {
 		args[i] = strings.ReplaceAll(args[i], "$", "$$")
 	}
@@ -43,14 +46,14 @@ func startUnit(method Method, target Target) (err error) {
 	// Older systemd refuses what it does not know: OOMPolicy came with 243,
 	// --collect with 236.
 	for _, options := range [][]string{
-		{"--collect", "--property=TasksMax=infinity", "--property=OOMPolicy=continue"},
-		{"--collect", "--property=TasksMax=infinity"},
+		{"--collect", "--property=IgnoreOnIsolate=yes", "--property=TasksMax=infinity", "--property=OOMPolicy=continue"},
+		{"--collect", "--property=IgnoreOnIsolate=yes", "--property=TasksMax=infinity"},
 		{},
 	} {
 		// The suffix keeps the name free of what an earlier unit left running.
 		unit := proc.UnitPrefix + target.ID + "-" + marker.NewID()[1:5] + ".service"
 		common := []string{"--quiet", "--unit=" + unit, "--description=jobmon job " + target.ID, "--property=KillMode=process"}
-		if err = systemd(method, "systemd-run", slices.Concat(common, options, throughShell(target))...); err == nil {
+		if err = systemd(method, "systemd-run", slices.Concat(common, options, unitCommand(target))...); err == nil {
 			return nil
 		}
 	}
@@ -111,7 +114,7 @@ func InstallHook(method Method, target Target) error {
 func hookUnit(method Method, target Target) string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`, "\r", `\r`)
 	var command []string
-	for _, arg := range throughShell(target) {
+	for _, arg := range unitCommand(target) {
 		command = append(command, `"`+quote.Replace(arg)+`"`)
 	}
 	order := ""

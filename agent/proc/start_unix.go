@@ -56,6 +56,9 @@ func StartJob(command Command) (*Tree, error) {
 // Start starts a command in a session of its own. An error says in a user's
 // terms why it could not start.
 func Start(command Command) (*Tree, error) {
+	if _, err := os.Stat(command.Dir); err != nil {
+		return nil, marker.Refusef("cannot enter the working directory: %v", err)
+	}
 	path, err := Find(command.Args[0], command.Dir, command.Env)
 	if err != nil {
 		return nil, err

@@ -4,18 +4,13 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"sync"
-	"time"
 
 	"jobmon/agent/capture"
 	"jobmon/agent/host"
 	"jobmon/agent/proc"
 	"jobmon/marker"
 )
-
-// outputPatience is how long output is still recorded of a tree that was ended.
-const outputPatience = 250 * time.Millisecond
 
 // attempt runs the command once. Over is false if the job is to go on in the
 // next boot. After an error the command has not run.
@@ -100,102 +95,14 @@ func openEpoch(state *marker.State, now marker.Stamp, logOffset int64) {
 	state.Checks = nil
 }
 
-// await returns when the command has ended and its output is in the log. The
-// result is nil if the command did not end on its own account or the user's:
-// this supervisor was stopped, or the host is going down.
-func (s *supervisor) await(command *capture.Command) (result *marker.Result, goingDown bool) {
-	defer command.Release()
-	var timeUp <-chan time.Time
-	if s.spec.Timeout > 0 {
-		timeUp = time.After(s.spec.Timeout - s.current().Spent)
-	}
-	select {
-	case <-command.Done:
-	case <-s.stopped.Done():
-	case <-s.canceled.Done():
-		result = &marker.Result{Reason: marker.ReasonCanceled, Detail: "canceled"}
-	case <-timeUp:
-		result = &marker.Result{Reason: marker.ReasonTimeout, Detail: fmt.Sprintf("still running after --timeout %v", s.spec.Timeout)}
-	}
-	if result != nil && !closed(command.Done) {
-		s.log.Notef("ENDING %s", result.Detail)
-		if survivors := command.End(s.spec.Grace); survivors > 0 {
-			result.Detail += fmt.Sprintf("; %d of its processes could not be ended", survivors)
-		}
-		command.Settle(outputPatience)
-		result.Ended = host.Now()
-		return result, false
-	}
-	s.catchUp()
-	// A command that says that it has begun the restart was not ended by it.
-	beganRestart := closed(command.Done) && host.MeansRebootDue(command.Exit.Code)
-	if s.stopped.Err() == nil || beganRestart {
-		ended := host.Now()
-		if !command.Finish(s.stopped.Done()) {
-			s.log.Notef("NOTE a process that the job left running holds its output, which is not recorded from here on")
-		}
-		result = s.resultOf(command.Exit, ended)
-		// A shutdown makes commands fail, and a job that resumes may have begun it.
-		goingDown = (!result.Done || s.spec.OnReboot == marker.RebootResumes) && s.shutdownLasts()
-		goingDown = goingDown || s.spec.OnReboot == marker.RebootResumes && !beganRestart && host.ShutdownFollows()
-		if !goingDown {
-			return result, false
-		}
-	}
-	goingDown = goingDown || host.ShuttingDown()
-	command.End(s.spec.Grace)
-	command.Settle(outputPatience)
-	return nil, goingDown
-}
-
-// shutdownLasts reports a shutdown only if it reaches this supervisor or is
-// still there a moment later. A false alarm would throw a true result away.
-func (s *supervisor) shutdownLasts() bool {
-	if !host.ShuttingDown() {
-		return false
-	}
-	select {
-	case <-s.stopped.Done():
-		return true
-	case <-time.After(time.Second):
-		return host.ShuttingDown()
-	}
-}
-
-func closed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s *supervisor) resultOf(exit proc.Exit, ended marker.Stamp) *marker.Result {
-	result := &marker.Result{Signal: exit.Signal, Detail: exit.String(), Ended: ended}
-	if exit.Signal == "" {
-		result.ExitCode = &exit.Code
-	}
-	ok := slices.Contains(s.spec.OKExit, exit.Code) || len(s.spec.OKExit) == 0 && (exit.Code == 0 || host.MeansRebootDue(exit.Code))
-	switch reported := s.current().Error; {
-	case reported != "":
-		result.Reason, result.Detail = marker.ReasonErrorMarker, reported
-	case exit.Signal != "":
-		result.Reason = marker.ReasonSignal
-	case !ok:
-		if result.Reason = marker.ReasonExit; len(s.spec.OKExit) > 0 {
-			result.Detail += fmt.Sprintf(", which is not among the --ok-exit codes %v", s.spec.OKExit)
-		}
-	default:
-		result.Done, result.RebootDue = true, host.MeansRebootDue(exit.Code)
-	}
-	return result
-}
-
 // conclude records how the attempt ended, and reports whether the job is over.
 func (s *supervisor) conclude(result *marker.Result, goingDown bool) (over bool) {
 	s.setRunning(false)
+	asksForReboot := result != nil && s.spec.OnReboot == marker.RebootResumes && result.Reason != marker.ReasonErrorMarker &&
+		result.ExitCode != nil && host.AsksForReboot(*result.ExitCode)
 	switch {
+	case s.canceled.Err() != nil && (goingDown || asksForReboot):
+		result = canceledNow()
 	case goingDown:
 		s.log.Notef("SHUTDOWN the host is going down")
 		_ = s.record(func(state *marker.State, now marker.Stamp) { state.Shutdown = now })
@@ -206,8 +113,7 @@ func (s *supervisor) conclude(result *marker.Result, goingDown bool) (over bool)
 	case s.spec.OnReboot == marker.RebootVerifies && result.Done:
 		s.expectRestart(result)
 		return false
-	case s.spec.OnReboot == marker.RebootResumes && result.Reason != marker.ReasonErrorMarker &&
-		result.ExitCode != nil && host.AsksForReboot(*result.ExitCode):
+	case asksForReboot:
 		err := s.restartHost(result)
 		if err == nil {
 			return false

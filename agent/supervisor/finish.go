@@ -43,7 +43,7 @@ func (s *supervisor) persist(write func() error) {
 func (s *supervisor) lose(why string) {
 	s.log.Notef("LOST %s", why)
 	s.unhook()
-	_ = s.record(func(state *marker.State, now marker.Stamp) { state.Lost = now })
+	_ = s.record(func(state *marker.State, now marker.Stamp) { state.Lost, state.LostCause = now, why })
 }
 
 // hook arranges that the job goes on after a boot, if its policy wants that.

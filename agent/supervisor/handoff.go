@@ -42,6 +42,8 @@ const (
 	Tend Errand = "tend"
 	// Cancel is Tend for a job that the user has canceled.
 	Cancel Errand = "cancel"
+	// Abandon records that no supervisor could be detached after a boot.
+	Abandon Errand = "abandon"
 )
 
 // A Handoff is all that a supervisor is told. It crosses a private channel,
@@ -54,6 +56,8 @@ type Handoff struct {
 	Env     marker.Strings `json:"env"`
 	Secrets marker.Strings `json:"secrets,omitempty"`
 	Umask   int            `json:"umask"`
+	// Obstacle is the cause of Abandon.
+	Obstacle string `json:"-"`
 }
 
 // ErrNoAnswer means that a supervisor had its handoff and did not say what it did.

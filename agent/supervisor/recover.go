@@ -43,7 +43,8 @@ func (s *supervisor) recover() error {
 		return err
 	}
 	defer shut()
-	if s.takeUp(o) {
+	// An abandoning process holds the boot up, so an observer does the rest.
+	if s.takeUp(o) && s.Errand != Abandon {
 		s.wrapUp()
 	}
 	return nil
@@ -71,10 +72,19 @@ func (s *supervisor) takeUp(o *marker.Observation) (over bool) {
 		return true
 	case !o.Rebooted():
 		return false
+	case o.State.Ending != nil:
+		s.finish(o.State.Ending)
+		return true
+	case o.State.Error != "":
+		s.finish(&marker.Result{Reason: marker.ReasonErrorMarker, Detail: o.State.Error, Ended: o.State.Heartbeat})
+		return true
+	case s.spec.OnReboot == marker.RebootVerifies && s.Errand == Abandon:
+		s.unhook()
+		return false
 	case s.spec.OnReboot == marker.RebootVerifies:
 		s.verifier.begin()
 		return true
-	case s.Errand != Continue:
+	case s.Errand != Continue && s.Errand != Abandon:
 		return false
 	}
 	return s.resume(o)
@@ -82,7 +92,9 @@ func (s *supervisor) takeUp(o *marker.Observation) (over bool) {
 
 func (s *supervisor) resume(o *marker.Observation) (over bool) {
 	err := fmt.Errorf("it has used all %d attempts", s.spec.MaxAttempts)
-	if o.State.Attempt < s.spec.MaxAttempts {
+	if s.Errand == Abandon {
+		err = errors.New(s.Obstacle)
+	} else if o.State.Attempt < s.spec.MaxAttempts {
 		if over, err = s.attempt(); err == nil {
 			return over
 		}

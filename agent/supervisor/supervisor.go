@@ -77,7 +77,15 @@ func Boot(path string, method detach.Method) error {
 		return err
 	}
 	handoff.Errand = Continue
-	return Spawn(dir, detach.Plan{Method: method}, handoff, marker.Credentials{}, func() error { return nil })
+	// A second supervisor finds the first at work, and leaves.
+	for try := range 3 {
+		time.Sleep(time.Duration(try) * time.Second)
+		if err = Spawn(dir, detach.Plan{Method: method}, handoff, marker.Credentials{}, func() error { return nil }); err == nil {
+			return nil
+		}
+	}
+	handoff.Errand, handoff.Obstacle = Abandon, err.Error()
+	return errors.Join(err, run(dir, handoff, func(error) {}))
 }
 
 // Reap is what a supervisor's guard runs when that supervisor has died.
@@ -126,7 +134,7 @@ func run(dir *jobdir.Dir, handoff Handoff, ready func(error)) error {
 // attend does the errand under the writer's lock.
 func (s *supervisor) attend() error {
 	patience := time.Minute
-	if s.Errand == Tend || s.Errand == Cancel {
+	if s.Errand != Start && s.Errand != Continue {
 		patience = time.Second
 	}
 	if s.Errand == Start && s.dir.Started() {

@@ -264,3 +264,43 @@ func TestAJobThatExitsZeroOnTheShutdownsSignalIsNotDone(t *testing.T) {
 		user.Wait(target, job, "FAILED rebooted")
 	}
 }
+
+func TestARestartUndoesNoErrorLineAndNoCancel(t *testing.T) {
+	t.Parallel()
+	target := ownSystemd(t)
+	user, termed, gone := NewUser(t, target), target.NewPath(), "/run/gone"
+	target.Systemd.Run(t, `mkdir "$1"`, gone)
+	erred := user.Launch(target, target.Job("print", "::jobmon error broken", "print", "::jobmon progress 1", "hang"), "--on-reboot", "verify", "--verify", "cmd:true")
+	canceled := user.Launch(target, target.Job("attempt", "1", "[", "on-term", termed, "print", "::jobmon progress 1", "hang", "]"), "--on-reboot", "resume", "--grace", "1h")
+	homeless := user.Launch(target, target.Job("hang"), "--on-reboot", "resume", "--dir", gone)
+	// These resume at once, while the first to end has systemd reload its units.
+	var crowd []string
+	for range 6 {
+		crowd = append(crowd, user.Launch(target, target.Job("attempt", "1", "[", "hang", "]"), "--on-reboot", "resume"))
+	}
+	user.Await(target, erred, "its error line", hasProgress("1"))
+	user.Await(target, canceled, "its trap", hasProgress("1"))
+	cancel := user.Start("cancel", target.Host, canceled)
+	target.AwaitFile(t, termed)
+	cancel.Signal(os.Kill)
+	target.PowerCut(t)
+	target.Boot(t)
+	user.Wait(target, erred, "FAILED error-marker")
+	user.Wait(target, canceled, "FAILED canceled")
+	user.Run("wait", target.Host, homeless).Want("FAILED rebooted").Says("cannot enter the working directory.*" + gone)
+	for _, job := range crowd {
+		user.Wait(target, job, "DONE")
+	}
+	wantNothingInstalled(t, target)
+}
+
+func TestAJobThatIsolatesATargetOrEndsByRebootingIsDone(t *testing.T) {
+	t.Parallel()
+	target := ownSystemd(t)
+	user := NewUser(t, target)
+	user.Wait(target, user.Launch(target, []string{"sh", "-ec", "systemctl isolate multi-user.target; echo after"}), "DONE")
+	boots := target.Systemd.Boots()
+	job := user.Launch(target, []string{"sh", "-c", "sleep 0.5; reboot; sleep 0.2"})
+	lab.Eventually(t, "the next boot", func() bool { return target.Systemd.Boots() > boots })
+	user.Wait(target, job, "DONE")
+}
