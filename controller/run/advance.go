@@ -113,7 +113,11 @@ func (s *state) begin(next *stage) {
 	}
 	next.State = StateRunning
 	s.touch(next)
-	s.tellOfStage(next, "step-started", "started with %s", plural(len(items), "lane"))
+	if step.Each == nil {
+		s.tellOfStage(next, "step-started", "started")
+	} else {
+		s.tellOfStage(next, "step-started", "started with %s", plural(len(items), "lane"))
+	}
 }
 
 var errTooManyLanes = fmt.Errorf("the run would have more than %d lanes", plan.MaxLanes)

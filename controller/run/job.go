@@ -23,7 +23,7 @@ func (t *task) holdJob(ctx context.Context) error {
 	}
 	if t.report.Status == controller.Unknown && t.setbacks == 0 && !t.inherited {
 		// A launch has just come to nothing.
-		t.pause(ctx, nil)
+		t.pause(ctx)
 	}
 	err := t.awaitReady(ctx, t.host.Ready)
 	if err == nil {

@@ -60,7 +60,8 @@ func (s *state) claim(lane *Lane) {
 func (s *state) endLane(lane *Lane, as State, reason string) {
 	lane.State, lane.Reason, lane.Paused = as, oneLine("%s", reason), false
 	s.touchLane(lane)
-	if as != StateNeverStarted {
+	// The end of a step that does not fan out says it all.
+	if as != StateNeverStarted && lane.Item != nil {
 		s.tellOfLane(lane, "lane-ended", "%s", withReason(as, lane.Reason))
 	}
 }
@@ -120,6 +121,8 @@ type report struct {
 	progressAt time.Time
 	// ended is true if the attempt is over: by its verdict, or because it was stopped.
 	ended, stopped bool
+	// rejected is true if the latest setback was a password that the host refused.
+	rejected bool
 }
 
 // take applies a report, unless its attempt is over.

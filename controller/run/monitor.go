@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -38,6 +39,9 @@ func (v *Service) Observe(ctx context.Context, subject *monitor.Subject) (readin
 		reading = s.reading()
 		return nil
 	})
+	if errors.As(err, new(*store.NotFoundError)) {
+		return monitor.Reading{Status: controller.Unknown, Detail: err.Error(), Gone: true}, nil
+	}
 	return reading, err
 }
 

@@ -77,6 +77,8 @@ type PlannedStep struct {
 	Strategy string    `json:"strategy,omitempty"`
 	Window   int       `json:"window,omitempty"`
 	Attempts int       `json:"attempts"`
+	// Options are the launch options that are the same in every lane.
+	Options []string `json:"options,omitempty"`
 	// Each is set if only a run can know the lanes; one lane then stands for all.
 	Each   string   `json:"each,omitempty"`
 	Routes []string `json:"routes,omitempty"`
@@ -164,7 +166,7 @@ func (r *Prepared) preview() error {
 	routed := map[string]bool{}
 	for _, step := range p.Order {
 		routed[step.ID] = len(step.Routes) > 0 || len(step.Needs) > 0 && !slices.ContainsFunc(step.Needs, func(id string) bool { return !routed[id] })
-		planned := PlannedStep{ID: step.ID, Kind: step.Kind, Needs: step.Needs, Attempts: step.Attempts(), Lanes: []PlannedLane{}}
+		planned := PlannedStep{ID: step.ID, Kind: step.Kind, Needs: step.Needs, Attempts: step.Attempts(), Options: step.Options(), Lanes: []PlannedLane{}}
 		if step.Each != nil {
 			planned.Strategy, planned.Window = step.Strategy.String(), limits.WindowOf(step)
 		}

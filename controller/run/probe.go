@@ -25,7 +25,7 @@ func (t *task) await(ctx context.Context, until readyFunc, probes []string) (con
 	defer stop(nil)
 	var refusedSince time.Time
 	began, limit, passed := time.Now(), t.step.ReadyLimit(), 0
-	return until(waiting, controller.ReadyOptions{Probes: probes, Report: func(r controller.Readiness) {
+	return until(waiting, controller.ReadyOptions{Probes: probes, Dir: t.dir, Report: func(r controller.Readiness) {
 		if len(r.Steps) > passed {
 			passed, t.report.progressAt = len(r.Steps), time.Now()
 		}

@@ -47,12 +47,11 @@ func (v *Service) PreviewRerun(ctx context.Context, run string, r Rerun) (previe
 }
 
 // Rerun opens the generation, also in a run that has ended, unless it was canceled.
-func (v *Service) Rerun(ctx context.Context, run string, r Rerun) (preview *RerunPreview, status *Status, err error) {
-	status, err = v.change(ctx, run, func(_ *store.Tx, s *state) error {
-		preview, err = s.rerun(r)
+func (v *Service) Rerun(ctx context.Context, run string, r Rerun) (*Status, error) {
+	return v.change(ctx, run, func(_ *store.Tx, s *state) error {
+		_, err := s.rerun(r)
 		return err
 	})
-	return preview, status, err
 }
 
 func (s *state) rerun(r Rerun) (*RerunPreview, error) {

@@ -71,6 +71,7 @@ func (v *Service) create(ctx context.Context, in *Session, begin func(*store.Tx)
 			err = s.create(tx)
 		}
 		if err == nil && in != nil {
+			in.created = true
 			in.lease, err = tx.Acquire(in.holder, subject(s.id))
 		}
 		if err == nil {

@@ -19,6 +19,8 @@ type Session struct {
 	service *Service
 	holder  *store.Holder
 	lease   *store.Lease
+	// created is true if the run began in this session, which then tells of it from its start.
+	created bool
 }
 
 // Join opens a session. Close it to hand the run on.
@@ -42,6 +44,19 @@ func (in *Session) Start(ctx context.Context, prepared *Prepared) (*Status, erro
 // Fork is to Service.Fork as Start is to Service.Start.
 func (in *Session) Fork(ctx context.Context, run string, f Fork) (*Status, error) {
 	return in.service.fork(ctx, in, run, f)
+}
+
+// Rerun is Service.Rerun, and takes the run's lease with it if that is free.
+func (in *Session) Rerun(ctx context.Context, run string, r Rerun) (*Status, error) {
+	return in.service.change(ctx, run, func(tx *store.Tx, s *state) (err error) {
+		if _, err = s.rerun(r); err != nil {
+			return err
+		}
+		if in.lease, err = tx.Acquire(in.holder, subject(s.id)); errors.Is(err, store.ErrHeld) {
+			return nil
+		}
+		return err
+	})
 }
 
 // settled reports whether a run has its outcome, and every job that can be
@@ -73,7 +88,7 @@ func (in *Session) Attach(ctx context.Context, run string, report func(*Status, 
 	var s *state
 	var seq int64
 	if err := v.view(ctx, run, func(tx *store.Tx, loaded *state) (err error) {
-		if s = loaded; in.lease == nil {
+		if s = loaded; !in.created {
 			seq, err = tx.LastSeq()
 		}
 		return err

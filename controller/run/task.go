@@ -100,7 +100,13 @@ func (t *task) do(ctx context.Context) {
 	for ctx.Err() == nil {
 		err := t.driver.use(ctx, t.access, func(host *controller.Host) error {
 			t.host = host
-			return work(ctx)
+			err := work(ctx)
+			if errors.Is(err, errSeen) && t.report.Reason == string(controller.ReasonAuth) {
+				// Only a login tells a wrong password from a host that is not up yet.
+				_, err = host.Ready(ctx, controller.ReadyOptions{Dir: t.dir})
+				return cmp.Or(err, errSeen)
+			}
+			return err
 		})
 		if verdict, isVerdict := errors.AsType[*failure](err); isVerdict {
 			t.end(controller.Failed, verdict.reason, verdict.Error())
@@ -109,7 +115,7 @@ func (t *task) do(ctx context.Context) {
 			return
 		}
 		t.setBack(err)
-		t.pause(ctx, err)
+		t.pause(ctx)
 	}
 }
 
@@ -123,12 +129,12 @@ type failure struct {
 var errSeen = errors.New("the job cannot be read")
 
 func (t *task) setBack(err error) {
-	if errors.Is(err, errSeen) {
+	if t.report.rejected = false; errors.Is(err, errSeen) {
 		return
 	}
 	reason := reasonSettings
 	if failure, ok := errors.AsType[*transport.Error](err); ok && failure.Kind != transport.Config {
-		reason = string(failure.Kind)
+		reason, t.report.rejected = string(failure.Kind), failure.PasswordRejected
 	} else if controller.CouldNotLook(err) || errors.As(err, new(*marker.Error)) {
 		reason = string(controller.ReasonUnreadable)
 	}
@@ -139,10 +145,10 @@ func (t *task) setBack(err error) {
 	t.see(controller.Unknown, reason, err.Error(), hint)
 }
 
-func (t *task) pause(ctx context.Context, err error) {
+func (t *task) pause(ctx context.Context) {
 	wait := min(200*time.Millisecond<<min(t.setbacks, 8), 10*time.Second)
 	t.setbacks++
-	if failure, ok := errors.AsType[*transport.Error](err); ok && failure.PasswordRejected || !ok && t.report.Reason == string(controller.ReasonAuth) {
+	if t.report.rejected {
 		wait = afterRejection
 	}
 	store.Sleep(ctx, wait)

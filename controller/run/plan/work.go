@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -168,6 +169,20 @@ func length(d *yamlfile.Duration) time.Duration {
 // ReadyLimit is how long a ready probe may say no.
 func (s *Step) ReadyLimit() time.Duration {
 	return cmp.Or(length(s.ReadyTimeout), controller.DefaultReadyTimeout)
+}
+
+// Options returns the launch options that are set and hold no expression, as in "timeout 5m".
+func (s *Step) Options() (options []string) {
+	for field, value := range reflect.ValueOf(s.Launch).Fields() {
+		switch key := field.Tag.Get("yaml"); value.Interface().(type) {
+		case *Template, Many[*Template], Pairs:
+		default:
+			if !value.IsZero() {
+				options = append(options, strings.TrimSuffix(fmt.Sprint(key, " ", value), " true"))
+			}
+		}
+	}
+	return options
 }
 
 // Job returns a job step's work as a job with no id, and no LocalDir.

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"jobmon/controller/monitor"
+	"jobmon/controller/run"
+	"jobmon/controller/run/plan"
+	"jobmon/controller/store"
+)
+
+func init() {
+	moreVerbs = append(moreVerbs, (*app).runCommand)
+	moreWorkers = append(moreWorkers, func(a *app, db *store.Store) (store.Worker, error) { return a.runsIn(db) })
+	moreSources[run.Kind] = func(a *app, db *store.Store) (monitor.Source, error) { return a.runsIn(db) }
+}
+
+func (a *app) runsIn(db *store.Store) (*run.Service, error) {
+	api, err := a.controller()
+	return run.New(api, db), err
+}
+
+// onRuns opens the database and its runs for as long as do runs.
+func (a *app) onRuns(do func(*run.Service) error) error {
+	db, err := a.store()
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return do(run.New(a.api, db))
+}
+
+// withRuns makes a command's RunE.
+func (a *app) withRuns(do func(runs *run.Service, args []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		return a.onRuns(func(runs *run.Service) error { return do(runs, args) })
+	}
+}
+
+func (a *app) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run a plan of steps across hosts",
+		Long: `Run a plan of steps across hosts. A run outlives the process that drives it:
+"jobmon daemon" or "jobmon run attach" goes on where that stopped.
+
+RUN is a run's id, or a unique prefix of one.`,
+		Example: `  jobmon run start lab.yaml --input hosts=@web
+  jobmon run status RUN
+  jobmon run approve RUN`,
+		Args: operands(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(
+		a.runStartCommand(), a.runAttachCommand(), a.runStatusCommand(), a.runListCommand(), a.runNodesCommand(), a.runEventsCommand(),
+		a.runPlanCommand(), a.runRerunCommand(), a.runForkCommand(), a.runDiffCommand(), a.runRemoveCommand(),
+		&cobra.Command{
+			Use: "schema", Short: "Print the JSON Schema of a plan file, for editors", Args: operands(),
+			RunE: func(*cobra.Command, []string) error {
+				_, err := a.stdout.Write(plan.Schema())
+				return err
+			},
+		},
+	)
+	cmd.AddCommand(a.runControlCommands()...)
+	cmd.AddCommand(a.runAnswerCommands()...)
+	return cmd
+}
+
+// pairsValue is a flag that takes NAME=VALUE, once for each name.
+type pairsValue map[string]string
+
+func (pairsValue) Type() string   { return "NAME=VALUE" }
+func (pairsValue) String() string { return "" }
+
+// Set keeps a malformed pair for check: pflag's own error would show the text,
+// which may be a secret.
+func (v pairsValue) Set(text string) error {
+	name, value, ok := strings.Cut(text, "=")
+	if _, twice := v[name]; !ok || name == "" {
+		name, value = "", "takes NAME=VALUE"
+	} else if twice {
+		name, value = "", "names "+name+" twice"
+	}
+	v[name] = value
+	return nil
+}
+
+// pairsFlag adds a repeatable flag, and has the command refuse a malformed one.
+func pairsFlag(cmd *cobra.Command, name, usage string) map[string]string {
+	pairs, earlier := pairsValue{}, cmd.PreRunE
+	cmd.Flags().Var(pairs, name, usage)
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		if fault, malformed := pairs[""]; malformed {
+			return usageError(cmd, fmt.Errorf("--%s %s", name, fault))
+		} else if earlier != nil {
+			return earlier(cmd, args)
+		}
+		return nil
+	}
+	return pairs
+}
+
+func limitsFlag(cmd *cobra.Command) map[string]string {
+	return pairsFlag(cmd, "limit", "override a limit, such as wall_clock=2h or budgets.tokens=50000")
+}

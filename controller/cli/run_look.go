@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jobmon/controller/run"
+	"jobmon/controller/store"
+	"jobmon/marker"
+)
+
+func (a *app) runStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status RUN", Short: "Show a run in detail", Args: operands("RUN")}
+	cmd.RunE = a.withRuns(func(runs *run.Service, args []string) error {
+		status, err := runs.Status(a.ctx, args[0])
+		if err == nil {
+			a.printRun(status)
+			a.mindDriver(status)
+		}
+		return err
+	})
+	return cmd
+}
+
+func runPageFlags(cmd *cobra.Command, page *run.Page) {
+	cmd.Flags().IntVarP(&page.Limit, "limit", "n", run.DefaultPage, "show at most `N` rows")
+	cmd.Flags().IntVar(&page.Offset, "offset", 0, "leave out the first `N` rows")
+}
+
+func (a *app) mindNextPage(page run.Page, shown, total int) {
+	if next := page.Offset + shown; next < total {
+		a.notef("%d more; --offset %d shows the next", total-next, next)
+	}
+}
+
+func asWords[Word ~string](texts []string) (words []Word) {
+	for _, text := range texts {
+		words = append(words, Word(strings.ToLower(text)))
+	}
+	return words
+}
+
+func (a *app) runListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List runs, newest first", Args: operands()}
+	var filter run.Filter
+	var since time.Duration
+	flags := cmd.Flags()
+	conditions := flags.StringSlice("status", nil, "only runs with one of these `statuses`")
+	flags.StringVar(&filter.Plan, "plan", "", "only runs of the plan with this `name`")
+	flags.StringVar(&filter.Host, "host", "", "only runs that name this `host`")
+	flags.StringVar(&filter.Origin, "origin", "", "only runs started from this `interface`: cli or web")
+	limitFlag(flags, &since, "since", 0, "only runs that are live, or ended within this time")
+	runPageFlags(cmd, &filter.Page)
+	cmd.RunE = a.withRuns(func(runs *run.Service, _ []string) error {
+		if filter.Status = asWords[run.Condition](*conditions); since > 0 {
+			filter.Since = time.Now().Add(-since)
+		}
+		list, total, err := runs.List(a.ctx, filter)
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"RUN", "PLAN", "STATUS", "STEPS", "GENERATION", "STARTED (UTC)", "ELAPSED"}}
+		for _, r := range list {
+			rows = append(rows, []string{
+				r.ID, r.Plan, r.Outcome(), fmt.Sprintf("%d/%d", r.StepsDone, r.StepsTotal), fmt.Sprint(r.Generation),
+				r.CreatedAt.Format("2006-01-02 15:04"), timeBetween(r.CreatedAt, r.CompletedAt),
+			})
+		}
+		a.printRunRows(list, rows, "no runs")
+		a.mindNextPage(filter.Page, len(list), total)
+		return nil
+	})
+	return cmd
+}
+
+// printRunRows prints a value as JSON, or else its table.
+func (a *app) printRunRows(value any, rows [][]string, none string) {
+	if a.json {
+		a.printJSON(value)
+	} else if len(rows) == 1 {
+		a.notef("%s", none)
+	} else {
+		a.printf("%s", strings.Join(table(rows...), "\n"))
+	}
+}
+
+func (a *app) runNodesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "nodes [RUN]",
+		Short: "List a run's lanes, or the waiting and quarantined ones of all runs",
+		Args:  operands("[RUN]"),
+	}
+	var filter run.NodeFilter
+	states := cmd.Flags().StringSlice("state", nil, "only lanes in one of these `states`")
+	cmd.Flags().StringVar(&filter.Step, "step", "", "only lanes of this `step`")
+	cmd.Flags().IntVar(&filter.Generation, "generation", 0, "the run as this generation (`number`) had it")
+	runPageFlags(cmd, &filter.Page)
+	cmd.RunE = a.withRuns(func(runs *run.Service, args []string) error {
+		filter.Run, filter.State = optional(args, 0), asWords[run.State](*states)
+		page, err := runs.Nodes(a.ctx, filter)
+		if err != nil {
+			return err
+		}
+		first, none := 0, "nothing waits for a person"
+		if filter.Run != "" {
+			first, none = 1, "no such lanes"
+		}
+		rows := [][]string{[]string{"RUN", "LANE", "HOST", "STATE", "JOB", "DETAIL"}[first:]}
+		for _, node := range page.Nodes {
+			rows = append(rows, []string{node.Run, node.Label, runCell(node.Host), laneState(node), runCell(node.Job), marker.OneLine(node.Detail, 200)}[first:])
+		}
+		a.printRunRows(page, rows, none)
+		a.mindNextPage(filter.Page, len(page.Nodes), page.Total)
+		return nil
+	})
+	return cmd
+}
+
+func runCell(text string) string { return cmp.Or(marker.OneLine(text, 120), "-") }
+
+func (a *app) runEventsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "events RUN", Short: "Print a run's history", Args: operands("RUN")}
+	follow := cmd.Flags().BoolP("follow", "f", false, "go on until the run has ended")
+	after := cmd.Flags().Int64("after", 0, "begin after the event with this `seq`")
+	cmd.RunE = a.withRuns(func(runs *run.Service, args []string) error {
+		emit := func(event store.Event) error {
+			if a.json {
+				a.printJSON(event)
+			} else {
+				a.printf("%s", runEventLine(event))
+			}
+			return nil
+		}
+		if *follow {
+			return runs.FollowEvents(a.ctx, args[0], *after, emit)
+		}
+		events, err := runs.Events(a.ctx, args[0], *after, 0)
+		for _, event := range events {
+			err = emit(event)
+		}
+		return err
+	})
+	return cmd
+}
+
+func (a *app) runPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "plan RUN", Short: "Print the plan as the run stored it", Args: operands("RUN")}
+	cmd.RunE = a.withRuns(func(runs *run.Service, args []string) error {
+		path, text, err := runs.Source(a.ctx, args[0])
+		if err == nil && a.json {
+			a.printJSON(map[string]string{"path": path, "text": text})
+		} else if err == nil {
+			_, err = fmt.Fprint(a.stdout, text)
+		}
+		return err
+	})
+	return cmd
+}
+
+func (a *app) runDiffCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "diff RUN[@GENERATION] RUN[@GENERATION]",
+		Short:   "Compare two runs, or two generations",
+		Example: "  jobmon run diff RUN@1 RUN@3\n  jobmon run diff RUN FORK",
+		Args:    operands("RUN", "RUN"),
+	}
+	cmd.RunE = a.withRuns(func(runs *run.Service, args []string) error {
+		first, firstErr := run.ParseRef(args[0])
+		second, secondErr := run.ParseRef(args[1])
+		if err := cmp.Or(firstErr, secondErr); err != nil {
+			return err
+		}
+		diff, err := runs.Diff(a.ctx, first, second)
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"FACT", diff.A.String(), diff.B.String()}}
+		for _, change := range diff.Changes {
+			rows = append(rows, []string{runCell(change.Path), runCell(*cmp.Or(change.A, new(""))), runCell(*cmp.Or(change.B, new("")))})
+		}
+		a.printRunRows(diff, rows, "no differences")
+		return nil
+	})
+	return cmd
+}
