@@ -219,5 +219,8 @@ func forgetJob(tx *store.Tx, r *record) error {
 	if t.Launched, t.Dismissed = false, true; t.Ended == "" {
 		t.stop(JobRemoved)
 	}
+	if !t.Reading.Status.Settled() {
+		t.Reading = Reading{Status: controller.Unknown, Reason: reasonRemoved, Detail: "the job was removed before its verdict was seen"}
+	}
 	return t.save(time.Time{})
 }
