@@ -45,6 +45,10 @@ type follower struct {
 
 func (v *view) follow(ctx context.Context, report func(Status)) (Status, error) {
 	f := &follower{view: v, report: report, observations: make(chan *marker.Observation, 1)}
+	// Whatever keeps a job that is known to exist from being read is UNKNOWN.
+	if v.last != nil && v.last.Observation.Job.Spec.ID == v.ref {
+		v.id = v.ref
+	}
 	sampling, stop := context.WithCancel(ctx)
 	var sampler sync.WaitGroup
 	sampler.Go(func() { v.host.keepSampling(sampling, f.observations) })

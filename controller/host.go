@@ -143,20 +143,25 @@ func (h *Host) withSudo(credentials *marker.Credentials, do func() error) error 
 	if !marker.HasCode(err, marker.CodeSudoPassword) {
 		return err
 	}
-	password, found, askErr := h.askPassword("sudo password on "+h.Name()+": ",
-		h.passwordFrom(h.settings.SudoPasswordRef, SudoPasswordVariable), h.passwordFrom(h.settings.PasswordRef, PasswordVariable))
-	if askErr != nil {
-		return askErr
-	} else if !found {
-		return marker.AsError(err).WithHint("set %s, give the host a sudo_password_ref, or run jobmon on a terminal", SudoPasswordVariable)
+	stored, login := h.passwordFrom(h.settings.SudoPasswordRef, SudoPasswordVariable), h.passwordFrom(h.settings.PasswordRef, PasswordVariable)
+	// As with sudo itself, a person gets three tries.
+	for try, question := 1, "sudo password on "+h.Name()+": "; ; try, question = try+1, "Sorry, try again: " {
+		password, found, askErr := h.askPassword(question, stored, login)
+		if askErr != nil {
+			return askErr
+		} else if !found {
+			return marker.AsError(err).WithHint("set %s, give the host a sudo_password_ref, or run jobmon on a terminal", SudoPasswordVariable)
+		}
+		credentials.SudoPassword = marker.Exact(password)
+		if err = do(); err == nil {
+			h.mu.Lock()
+			h.sudoPassword = password
+			h.mu.Unlock()
+		}
+		if !marker.HasCode(err, marker.CodeSudoRejected) || stored != nil || login != nil || try == 3 {
+			return err
+		}
 	}
-	credentials.SudoPassword = marker.Exact(password)
-	if err = do(); err == nil {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.sudoPassword = password
-	}
-	return err
 }
 
 // once makes one call, and checks what the reply must hold: the host is not trusted.

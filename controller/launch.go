@@ -65,6 +65,8 @@ type Launched struct {
 	Status
 	// Repeated is true if it had started before this launch.
 	Repeated bool `json:"repeated"`
+	// OtherFiles is true if it started with uploads or a script that differ from this launch's.
+	OtherFiles bool `json:"other_files,omitempty"`
 }
 
 // An UncertainError means that the job may or may not have started. Launching
@@ -158,6 +160,7 @@ func (h *Host) Launch(ctx context.Context, job Job) (Launched, error) {
 		}
 		request.Stage = id + "-" + marker.NewID()[1:7]
 		if err = h.upload(ctx, request.Stage, files, job.OnUpload); err == nil {
+			request.Content, _ = files.Digest() // all is hashed by now
 			answer, err = h.sendLaunch(ctx, request, &doubt)
 		}
 		if err != nil && !doubt || err == nil && answer.Repeated {
@@ -165,6 +168,7 @@ func (h *Host) Launch(ctx context.Context, job Job) (Launched, error) {
 		}
 	}
 	if err != nil && doubt {
+		h.NoteUnstarted(id, job.Name)
 		return Launched{}, &UncertainError{ID: id, Err: err}
 	} else if err != nil {
 		return Launched{}, err
@@ -173,8 +177,17 @@ func (h *Host) Launch(ctx context.Context, job Job) (Launched, error) {
 	view.remember(o)
 	h.ledger.OfferNewest(o, !answer.Repeated)
 	// A repeat that this very call had to make is none for the user.
-	return Launched{Status: Classify(view.evidence(ctx, o)), Repeated: answer.Repeated && !doubt}, nil
+	launched := Launched{Status: Classify(view.evidence(ctx, o)), Repeated: answer.Repeated && !doubt}
+	if launched.Repeated && o.Job.Content != "" {
+		digest, _ := files.Digest()
+		launched.OtherFiles = digest != "" && digest != o.Job.Content
+	}
+	return launched, nil
 }
+
+// NoteUnstarted records that a job which was meant for this host may not have
+// started here. No older job then answers for its name, or as the newest.
+func (h *Host) NoteUnstarted(id, name string) { h.ledger.SetUnstarted(id, name) }
 
 // prepare reads all that the launch needs of this machine, so that bad input
 // stops it before the host is touched.
@@ -213,7 +226,10 @@ func (h *Host) prepare(job *Job) (request *marker.LaunchRequest, files *upload.P
 		return nil, nil, err
 	}
 	request.Spec.Uploads, request.Script = files.Names, files.Script
-	return request, files, nil
+	if len(files.Names) == 0 {
+		request.Content, err = files.Digest()
+	}
+	return request, files, err
 }
 
 // awaitReady returns the boot in which the host became ready.

@@ -97,7 +97,7 @@ func (v *view) awaitJob(ctx context.Context, report func(Status)) (*marker.Obser
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
 	_, _ = v.follow(waiting, func(status Status) {
-		if v.id != "" {
+		if status.Liveness != nil {
 			stop()
 		} else if report != nil {
 			report(status)

@@ -115,6 +115,11 @@ func (v *view) take(answer *link.Answer, err error) (*marker.Observation, error)
 	}
 	o := answer.Observation
 	if v.id == "" && (v.ref == "" || v.ref == o.Job.Spec.Name) {
+		// Each age is by one clock.
+		if meant := v.host.ledger.Unstarted(v.ref); meant != nil && meant.ID != o.Job.Spec.ID && o.Now.Since(o.State.Started) > time.Since(meant.At) {
+			return nil, marker.Refusef("the last launch, job %s, never started on this host", meant.ID).WithCode(marker.CodeNoSuchJob).
+				WithHint("repeat it with --id %s; the job before it is %s", meant.ID, o.Job.Spec.ID)
+		}
 		v.host.ledger.SetNewest(v.ref, o.Job.Spec.ID)
 	}
 	v.id = o.Job.Spec.ID

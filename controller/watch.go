@@ -72,6 +72,9 @@ func (h *Host) Sample(ctx context.Context, job string, repos []string) (Sample, 
 		for i, repo := range answer.Repos {
 			sample.addRepo(repos[i], repo)
 		}
+		if *sample.Repos == 0 {
+			sample.Repos = nil // git may be missing
+		}
 	}
 	return sample, nil
 }
@@ -114,7 +117,7 @@ type WatchOptions struct {
 type WatchReport struct {
 	// Passed is true if no requirement broke and the job has not failed.
 	Passed bool `json:"passed"`
-	// Broken holds the first breach of each requirement.
+	// Broken holds the first breach of each requirement, or the job's own failure.
 	Broken  []string `json:"broken"`
 	Samples int      `json:"samples"`
 	Watched Seconds  `json:"watched_s"`
@@ -186,8 +189,10 @@ func (w *watcher) take(sample Sample, last bool) (report WatchReport, over bool)
 	defer w.mu.Unlock()
 	w.report.Samples++
 	w.report.Last, w.report.Watched = sample, Seconds(time.Since(w.began))
-	readable := sample.Status.Status != Unknown
-	w.report.Passed = len(w.report.Broken) == 0 && sample.Status.Status != Failed && (readable || !sample.Final)
+	if sample.Final && sample.Status.Status != Done && len(w.report.Broken) == 0 {
+		w.report.Broken = append(w.report.Broken, "the job is "+sample.Summary())
+	}
+	w.report.Passed = len(w.report.Broken) == 0
 	return w.report, last || sample.Final || len(w.report.Broken) > 0
 }
 

@@ -97,6 +97,8 @@ type LaunchRequest struct {
 	Secrets Strings `json:"secrets,omitempty"`
 	// Script is set if the command is a relative path that the controller has.
 	Script *Script `json:"script,omitempty"`
+	// Content is stored as Job.Content.
+	Content string `json:"content,omitempty"`
 	// Stage names the finished upload. Without it, a launch that needs one
 	// fails with CodeNeedUpload, once all else that could stop it is checked.
 	Stage string `json:"stage,omitempty"`
@@ -272,6 +274,7 @@ const (
 	CodeMissing      Code = "missing"
 	CodeNeedUpload   Code = "need-upload"
 	CodeSudoPassword Code = "sudo-password"
+	CodeSudoRejected Code = "sudo-rejected"
 	// CodeAgain means that the request may work, or may have worked: repeat it.
 	CodeAgain Code = "again"
 )

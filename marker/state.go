@@ -9,6 +9,8 @@ type Job struct {
 	Dir Exact `json:"dir"`
 	// Uploads is the absolute upload directory, if the job has one.
 	Uploads Exact `json:"uploads,omitempty"`
+	// Content is a digest of the controller's files for the job, if it had any.
+	Content string `json:"content,omitempty"`
 	// Program replaces the command's first word for a script that was uploaded
 	// under another path.
 	Program Exact `json:"program,omitempty"`

@@ -22,15 +22,26 @@ type Masker struct {
 	covered int
 }
 
-// NewMasker returns a masker for the values. It hides each also in the forms
-// that a stream is apt to give it: trimmed, with CRLF line endings, and on
-// Windows in each encoding.
+// formsOf returns a secret as a stream is apt to hold it: whole, trimmed, with
+// CRLF line endings, as "set -x" quotes it, and line by line.
+func formsOf(secret []byte) [][]byte {
+	// A shorter line, such as a bracket, would mask much and hide little.
+	const shortestLine = 6
+	trimmed := bytes.TrimSpace(secret)
+	forms := [][]byte{secret, trimmed, bytes.ReplaceAll(trimmed, []byte("\n"), []byte("\r\n")), bytes.ReplaceAll(trimmed, []byte("'"), []byte(`'\''`))}
+	for line := range bytes.Lines(trimmed) {
+		if line = bytes.TrimSpace(line); len(line) >= shortestLine {
+			forms = append(forms, line)
+		}
+	}
+	return forms
+}
+
+// NewMasker returns a masker for the values, in each of their forms and encodings.
 func NewMasker(secrets []string) *Masker {
 	m := &Masker{wide: map[string]bool{}}
 	for _, secret := range secrets {
-		value := []byte(secret)
-		trimmed := bytes.TrimSpace(value)
-		for _, form := range [][]byte{value, trimmed, bytes.ReplaceAll(trimmed, []byte("\n"), []byte("\r\n"))} {
+		for _, form := range formsOf([]byte(secret)) {
 			m.add(append(host.Encodings(form), form)...)
 			if onWindows {
 				wide := marker.UTF16(form)

@@ -15,6 +15,8 @@ func TestMask(t *testing.T) {
 		{[]string{"abcd", "cdef"}, "<abcdef>", "<***>"},
 		{[]string{"aba"}, "ababa", "***"},
 		{[]string{"one\ntwo\n"}, "one\r\ntwo!", "***!"},
+		{[]string{"{\n  first-line\n  second-line\n}"}, "> first-line > second-line {}", "> *** > *** {}"},
+		{[]string{"it's"}, `+ pw='it'\''s'`, "+ pw='***'"},
 		{[]string{"ends"}, "it en", "it en"},
 	} {
 		if got := MaskText(c.text, c.secrets); got != c.want {

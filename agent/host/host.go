@@ -28,6 +28,13 @@ func Now() marker.Stamp {
 	return marker.Stamp{Wall: time.Now().UTC(), Boot: boot, Uptime: uptime()}
 }
 
+// A Limit is one resource limit.
+type Limit struct {
+	Resource int    `json:"resource"`
+	Soft     uint64 `json:"soft"`
+	Hard     uint64 `json:"hard"`
+}
+
 // A Tool is a call of one of the system's own programs.
 type Tool struct {
 	Args  []string

@@ -138,7 +138,7 @@ func Sudo(credentials marker.Credentials, args ...string) error {
 		return marker.Refusef("sudo demands a terminal (requiretty), and a detached job has none").
 			WithHint(`add "Defaults:%s !requiretty" to sudoers, or log in as root`, User())
 	case says("incorrect password"), says("try again"), says("Authentication failed"):
-		return marker.Refusef("sudo rejected the password of user %s", User())
+		return marker.Refusef("sudo rejected the password of user %s", User()).WithCode(marker.CodeSudoRejected)
 	case says("password is required"), says("authentication is required"):
 		return marker.Refusef("sudo wants a password for user %s", User()).WithCode(marker.CodeSudoPassword)
 	}

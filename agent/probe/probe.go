@@ -36,7 +36,12 @@ func Run(ctx context.Context, probe marker.Probe, place Place) marker.Reading {
 	defer cancel()
 	var reading marker.Reading
 	switch probe.Kind {
-	case "cmd", "local-cmd":
+	case "cmd":
+		dir, leave := place.Enter()
+		defer leave()
+		place.Dir = dir
+		reading = command(ctx, probe.Arg, place)
+	case "local-cmd":
 		reading = command(ctx, probe.Arg, place)
 	case "file":
 		reading = onDisk(ctx, place.Path(probe.Arg), file)
@@ -65,6 +70,17 @@ func (p Place) Path(path string) string {
 		return filepath.VolumeName(p.Dir) + filepath.Clean(path)
 	}
 	return filepath.Join(p.Dir, path)
+}
+
+// Enter returns the directory for a command. If the job has deleted its own, that
+// is an empty one: in any other, a relative path would mean something else.
+func (p Place) Enter() (dir string, leave func()) {
+	if _, err := os.Stat(p.Dir); errors.Is(err, fs.ErrNotExist) {
+		if dir, err := os.MkdirTemp("", "jobmon-"); err == nil {
+			return dir, func() { _ = os.RemoveAll(dir) }
+		}
+	}
+	return p.Dir, func() {}
 }
 
 func unreadable(err error) marker.Reading {

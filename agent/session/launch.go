@@ -120,13 +120,20 @@ func (s *session) findCommand(job *marker.Job) error {
 		return nil
 	}
 	_, err := proc.Find(cmp.Or(string(job.Program), job.Spec.Command[0]), string(job.Dir), s.login.Env.With(job.Spec.Env...))
+	switch problem := marker.AsError(err); {
+	case err == nil || problem.Hint() != "":
+	case job.Uploads != "":
+		return problem.WithHint("the uploads (%s) are in $JOBMON_UPLOADS, which without --dir is the working directory", strings.Join(job.Spec.Uploads, ", "))
+	case filepath.IsAbs(job.Spec.Command[0]):
+		return problem.WithHint("an absolute path is the host's; to send a script of yours, name it by a relative path")
+	}
 	return err
 }
 
 // locate settles where the job runs and what it runs.
 func (s *session) locate(request *marker.LaunchRequest) (marker.Job, error) {
 	spec := &request.Spec
-	job := marker.Job{Spec: *spec, Dir: marker.Exact(s.login.Path(string(spec.Dir)))}
+	job := marker.Job{Spec: *spec, Content: request.Content, Dir: marker.Exact(s.login.Path(string(spec.Dir)))}
 	if info, err := os.Stat(string(job.Dir)); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
 		return job, marker.Refusef("--dir: there is no directory %s", job.Dir)
 	}

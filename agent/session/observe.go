@@ -90,10 +90,12 @@ func (s *session) look(dir *jobdir.Dir) (o *marker.Observation, err error) {
 		return o, err
 	}
 	still := true
-	dir.AwaitNews(guardPatience, func() bool {
-		still = neglected()
-		return !still
-	})
+	if !o.Rebooted() {
+		dir.AwaitNews(guardPatience, func() bool {
+			still = neglected()
+			return !still
+		})
+	}
 	if !still {
 		return o, err
 	}
@@ -129,7 +131,14 @@ func (s *session) list(request *marker.ListRequest) (reply marker.Reply, err err
 			reply.Jobs = append(reply.Jobs, *jobdir.Damaged(id, err))
 			continue
 		}
-		if o, err := dir.Observe(); err == nil {
+		o, err := dir.Observe()
+		if err == nil && o.Live() && !o.Supervised {
+			o, err = s.look(dir)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			o, err = jobdir.Damaged(id, err), nil
+		}
+		if err == nil {
 			o.State.Outputs = nil // a list has no room for them
 			reply.Jobs = append(reply.Jobs, *o)
 		}

@@ -57,6 +57,10 @@ func (s *supervisor) place() probe.Place {
 	return probe.Place{Dir: string(s.Job.Dir), Env: s.environment(), Secrets: s.secretValues()}
 }
 
+// canMask is false if the job had secrets that this supervisor never saw. What
+// its probes and its cleanup print is then not recorded.
+func (s *supervisor) canMask() bool { return len(s.Secrets) == len(s.spec.SecretNames) }
+
 // hasJobsRights is false for a supervisor that a login started to tend a job
 // that ran as someone else.
 func (s *supervisor) hasJobsRights() bool {

@@ -46,6 +46,7 @@ func (s *supervisor) await(command *capture.Command) (result *marker.Result, goi
 		if result = s.resultOf(command.Exit, ended); !s.isShutdownsDoing(result, beganRestart) {
 			return result, false
 		}
+		s.log.Notef("NOTE the command ended with %s, which the shutdown may have caused", command.Exit)
 		goingDown = true
 	}
 	goingDown = goingDown || host.ShuttingDown()

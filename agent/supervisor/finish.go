@@ -124,11 +124,17 @@ func (s *supervisor) cleanUp() {
 }
 
 func (s *supervisor) runCleanup() string {
+	dir, leave := s.place().Enter()
+	defer leave()
 	command, err := capture.Start(proc.Start,
-		proc.Command{Args: proc.Shell(s.spec.Cleanup), Dir: string(s.Job.Dir), Env: s.environment().With(s.Secrets...)},
+		proc.Command{Args: proc.Shell(s.spec.Cleanup), Dir: dir, Env: s.environment().With(s.Secrets...)},
 		capture.Sink{
-			Output:   func(marker.Source, []byte) {},
-			Line:     func(line []byte) { s.log.Notef("CLEANUP> %s", line) },
+			Output: func(marker.Source, []byte) {},
+			Line: func(line []byte) {
+				if s.canMask() {
+					s.log.Notef("CLEANUP> %s", line)
+				}
+			},
 			AllLines: true,
 			Secrets:  s.secretValues(),
 		})

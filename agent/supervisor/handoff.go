@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobmon/agent/detach"
+	"jobmon/agent/host"
 	"jobmon/agent/jobdir"
 	"jobmon/marker"
 )
@@ -56,6 +57,8 @@ type Handoff struct {
 	Env     marker.Strings `json:"env"`
 	Secrets marker.Strings `json:"secrets,omitempty"`
 	Umask   int            `json:"umask"`
+	// Limits are the login's, which a unit would not inherit.
+	Limits []host.Limit `json:"limits,omitempty"`
 	// Obstacle is the cause of Abandon.
 	Obstacle string `json:"-"`
 }
@@ -77,7 +80,12 @@ func Spawn(dir *jobdir.Dir, plan detach.Plan, handoff Handoff, credentials marke
 	if err != nil {
 		return err
 	}
-	err = jobdir.Together(ready, func() (err error) {
+	err = jobdir.Together(ready, func() error {
+		if handoff.Errand == Start && (plan.Method != detach.Setsid || plan.Sudo) {
+			handoff.Limits = host.Limits()
+		}
+		return nil
+	}, func() (err error) {
 		handoff.Method, err = detach.Start(plan, supervise, credentials)
 		return err
 	})

@@ -110,6 +110,7 @@ func run(dir *jobdir.Dir, handoff Handoff, ready func(error)) error {
 	runtime.GOMAXPROCS(2)
 	debug.SetGCPercent(25)
 	host.SetUmask(handoff.Umask)
+	host.SetLimits(handoff.Limits)
 	stopped, catchUp := watchStop()
 
 	s := &supervisor{Handoff: handoff, dir: dir, ready: ready, stopped: stopped, catchUp: catchUp}

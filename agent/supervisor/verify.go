@@ -124,6 +124,9 @@ func (s *supervisor) tryUntilClosed(ctx context.Context, index int) {
 		if s.hasJobsRights() {
 			reading = probe.Run(ctx, s.spec.Verify[index], s.place())
 		}
+		if s.hasJobsRights() && !s.canMask() && s.spec.Verify[index].Kind == "cmd" {
+			reading = marker.Reading{Outcome: reading.Outcome, Summary: "its output is not kept, since it may hold a secret"}
+		}
 		// What a probe finds while the host goes down says nothing of the job.
 		if ctx.Err() != nil || reading.Outcome != marker.Pass && s.wouldClose(index) && host.ShuttingDown() {
 			return

@@ -100,6 +100,11 @@ func Main(args []string) int {
 	root := a.root()
 	root.SetArgs(args)
 	err := root.ExecuteContext(interruptible)
+	if a.unwritten != nil {
+		// The exit code of a verdict stays true; that of a success would not.
+		a.complain(a.unwritten)
+		err = cmp.Or(err, exitWith(exitUnknown))
+	}
 	if err != nil && !errors.As(err, new(exitError)) {
 		a.fail(err)
 	}

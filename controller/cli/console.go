@@ -34,6 +34,8 @@ type console struct {
 	mu sync.Mutex
 	// board is drawn below all else on a live terminal.
 	board []string
+	// unwritten is why a result could not be written.
+	unwritten error
 }
 
 func newConsole() *console {
@@ -63,23 +65,39 @@ func (c *console) show(lines ...string) {
 	if !c.live {
 		return
 	}
-	width, height, err := term.GetSize(int(os.Stderr.Fd()))
-	if err != nil || width < 2 || height < 3 {
-		width, height = 80, 24
-	}
+	_, height := terminalSize()
 	if room := height - 2; len(lines) > room {
 		lines = append(lines[:room-1:room-1], fmt.Sprintf("and %d more", len(lines)-room+1))
 	}
-	board := make([]string, len(lines))
-	for i, line := range lines {
-		board[i] = ansi.Truncate(line, width-1, "…")
-	}
+	board := fitWidth(lines)
 	c.aboveBoard(func() { c.board = board })
+}
+
+func terminalSize() (width, height int) {
+	width, height, err := term.GetSize(int(os.Stderr.Fd()))
+	if err != nil || width < 2 || height < 3 {
+		return 80, 24
+	}
+	return width, height
+}
+
+// fitWidth cuts lines so that the terminal wraps none.
+func fitWidth(lines []string) []string {
+	width, _ := terminalSize()
+	fitted := make([]string, len(lines))
+	for i, line := range lines {
+		fitted[i] = ansi.Truncate(line, width-1, "…")
+	}
+	return fitted
 }
 
 // printf writes a result, and a newline.
 func (c *console) printf(format string, args ...any) {
-	c.aboveBoard(func() { fmt.Fprintf(c.stdout, format+"\n", args...) })
+	c.aboveBoard(func() {
+		if _, err := fmt.Fprintf(c.stdout, format+"\n", args...); err != nil {
+			c.unwritten = err
+		}
+	})
 }
 
 // progressf writes a line that is no result.

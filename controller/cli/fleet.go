@@ -117,7 +117,7 @@ func (f *fleet) draw() (stop func()) {
 		drawing.Wait()
 		f.show()
 		lines, _ := f.table()
-		f.printf("%s", strings.Join(lines, "\n"))
+		f.printf("%s", strings.Join(fitWidth(lines), "\n"))
 	}
 }
 
@@ -166,6 +166,7 @@ func (l *lane) setStatus(status *controller.Status) {
 // lineFor is the status line among those of other hosts.
 func lineFor(status *controller.Status) string {
 	line := status.Host + ": " + status.Line()
+	line += " | job=" + status.Job.Field()
 	if status.Reason != "" {
 		line += " | reason=" + controller.Text(reasonOf(status)).Field()
 	}

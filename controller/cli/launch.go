@@ -46,7 +46,13 @@ func (j *jobFlags) add(flags *pflag.FlagSet) {
 	durationFlag(flags, &j.Grace, "grace", marker.DefaultGrace, "time between TERM and KILL when the job is ended")
 	flags.StringArrayVar(&j.okExit, "ok-exit", nil, "the exit `codes` that mean DONE, such as 0,2 (default 0)")
 	durationFlag(flags, &j.StallAfter, "stall-after", marker.DefaultStallAfter, "call the job STALLED after this long without progress")
-	flags.StringVar(&j.Progress, "progress", "", "take progress from a `probe`")
+	flags.Func("progress", "take progress from a `probe`", func(probe string) error {
+		if j.Progress != "" || probe == "" {
+			return errors.New("a job has one progress probe, which cannot be empty")
+		}
+		j.Progress = probe
+		return nil
+	})
 	flags.StringVar(&j.ProgressRegex, "progress-regex", "", "take progress from output that matches a `pattern`")
 	flags.StringArrayVar(&j.Verify, "verify", nil, "a `probe` that must pass before the job is DONE")
 	durationFlag(flags, &j.VerifyTimeout, "verify-timeout", marker.DefaultVerifyTimeout, "how long a verify probe may take to pass")
@@ -121,7 +127,7 @@ as ./install.sh that only this machine has is uploaded.`,
 			return errors.New("--max-attempts must be at least 1")
 		}
 		// An empty shell variable must not quietly switch a safeguard off.
-		for _, name := range []string{"id", "name", "dir", "progress", "progress-regex"} {
+		for _, name := range []string{"id", "name", "dir", "progress-regex"} {
 			if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
 				return fmt.Errorf("--%s is empty", name)
 			}
@@ -152,6 +158,11 @@ as ./install.sh that only this machine has is uploaded.`,
 func (a *app) launch(l *lane, registrar *registrar, job controller.Job, wait bool) error {
 	job.OnReady, job.OnUpload = l.onReadiness(), l.onUpload()
 	launched, noteMonitor, err := registrar.launch(l.host, job)
+	if launched.OtherFiles {
+		err = hintedError{fmt.Errorf("job %s exists, and was launched with files of other content", job.ID), "choose another --id"}
+	} else if err != nil && l.many {
+		l.host.NoteUnstarted(job.ID, job.Name)
+	}
 	if !l.many && !a.json && (err == nil || errors.As(err, new(*controller.UncertainError))) {
 		a.printf("%s", job.ID)
 	}

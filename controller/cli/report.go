@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 	"time"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"jobmon/controller"
 	"jobmon/marker"
@@ -24,6 +25,9 @@ func (c *console) printStatus(status *controller.Status) {
 func reasonOf(status *controller.Status) string {
 	if status.Reason == "" {
 		return ""
+	}
+	if strings.HasPrefix(string(status.Detail), string(status.Reason)) {
+		return string(status.Detail)
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%s: %s", status.Reason, status.Detail), ": ")
 }
@@ -97,15 +101,22 @@ func (c *console) narrate() func(controller.Status) {
 
 // table aligns rows of cells, which hold no tab or newline.
 func table(rows ...[]string) []string {
-	var text strings.Builder
-	writer := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	var widths []int
 	for _, row := range rows {
-		fmt.Fprintln(writer, strings.Join(row, "\t"))
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], ansi.StringWidth(cell))
+		}
 	}
-	_ = writer.Flush() // a Builder takes all
-	lines := strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
-	for i, line := range lines {
-		lines[i] = strings.TrimRight(line, " ")
+	lines := make([]string, len(rows))
+	for r, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			line.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2))
+		}
+		lines[r] = strings.TrimRight(line.String(), " ")
 	}
 	return lines
 }

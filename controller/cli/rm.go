@@ -14,26 +14,35 @@ func (a *app) rmCommand() *cobra.Command {
 unchanged. Files that the job made or changed are kept, and named.`,
 		Args: operands("HOST", "JOB"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.onHost(args[0], func(host *controller.Host) error {
-				removed, err := host.Remove(a.ctx, args[1])
-				if err != nil {
-					return err
-				}
-				a.unmonitor(host, removed.Job)
-				switch {
-				case a.json:
-					a.printJSON(removed)
-					return nil
-				case removed.Missing:
-					a.printf("forgot %s, which was no longer on the host", removed.Job)
-				default:
-					a.printf("removed %s", removed.Job)
-				}
-				for _, path := range removed.Kept {
-					a.printf("kept %s", path)
-				}
-				return nil
-			})
+			return a.onFleet(args[0], controller.DefaultParallel, func(l *lane) error { return a.remove(l, args[1]) })
 		},
 	}
+}
+
+func (a *app) remove(l *lane, job string) error {
+	removed, err := l.host.Remove(a.ctx, job)
+	if err != nil {
+		return err
+	}
+	a.unmonitor(l.host, removed.Job)
+	if a.json {
+		a.printJSON(removed)
+		return nil
+	}
+	prefix := ""
+	if l.many {
+		prefix = removed.Host + ": "
+	}
+	switch {
+	case l.tabled:
+		l.setRow("removed", "", "", "", removed.Job)
+	case removed.Missing:
+		a.printf("%sforgot %s, which was no longer on the host", prefix, removed.Job)
+	default:
+		a.printf("%sremoved %s", prefix, removed.Job)
+	}
+	for _, path := range removed.Kept {
+		a.printf("%skept %s", prefix, path)
+	}
+	return nil
 }

@@ -134,6 +134,24 @@ func (l *Ledger) SetNewest(name, id string) {
 	}
 }
 
+// An Unstarted is a launch that did not succeed.
+type Unstarted struct {
+	ID string    `json:"id"`
+	At time.Time `json:"at"`
+}
+
+// SetUnstarted records such a launch under its name and as the host's newest.
+func (l *Ledger) SetUnstarted(id, name string) {
+	for _, name := range []string{"", name} {
+		l.write("unstarted-"+digest(name), Unstarted{ID: id, At: time.Now()})
+	}
+}
+
+// Unstarted returns the last such launch of a name, or for "" of the host, or nil.
+func (l *Ledger) Unstarted(name string) *Unstarted {
+	return read[Unstarted](l, "unstarted-"+digest(name))
+}
+
 // OfferNewest makes a launched job the newest of its name and of the host, if
 // it is fresh or no newer one is known.
 func (l *Ledger) OfferNewest(o *marker.Observation, fresh bool) {
@@ -144,6 +162,7 @@ func (l *Ledger) OfferNewest(o *marker.Observation, fresh bool) {
 			}
 		}
 		l.SetNewest(name, o.Job.Spec.ID)
+		l.remove("unstarted-" + digest(name))
 	}
 }
 

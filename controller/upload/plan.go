@@ -34,6 +34,8 @@ type entry struct {
 	marker.Piece
 	source string
 	info   fs.FileInfo
+	// sum is the hash of what was sent.
+	sum string
 }
 
 // NewPlan lists the files and directories at the paths, which start from dir.
@@ -106,7 +108,7 @@ func (p *Plan) add(source, target string, info fs.FileInfo) error {
 		return fmt.Errorf("%s is not a file, a directory or a symbolic link", source)
 	}
 	p.sources[piece.Path] = source
-	p.entries = append(p.entries, entry{piece, source, info})
+	p.entries = append(p.entries, entry{Piece: piece, source: source, info: info})
 	return nil
 }
 

@@ -24,8 +24,8 @@ func (p *Plan) Send(report func(sent, total int64), put func(pieces []marker.Pie
 			report(sent, p.total)
 		}
 	}}
-	for _, e := range p.entries {
-		if e.IsDir || e.Link != "" {
+	for i := range p.entries {
+		if e := &p.entries[i]; e.IsDir || e.Link != "" {
 			b.pieces = append(b.pieces, e.Piece)
 		} else if err := b.addFile(e); err != nil {
 			return err
@@ -39,6 +39,22 @@ func (p *Plan) Send(report func(sent, total int64), put func(pieces []marker.Pie
 	return b.flush()
 }
 
+// Digest identifies the files' names and content; it is "" if there are none. It
+// reads those that Send has not.
+func (p *Plan) Digest() (digest string, err error) {
+	hash := sha256.New()
+	for _, e := range p.entries {
+		if e.sum == "" && !e.IsDir && e.Link == "" {
+			if e.sum, err = marker.HashFile(e.source); err != nil {
+				return "", err
+			}
+		}
+		fmt.Fprintf(hash, "%q %q %s\n", e.Path, e.Link, e.sum)
+		digest = hex.EncodeToString(hash.Sum(nil))
+	}
+	return digest, nil
+}
+
 type batch struct {
 	put    func([]marker.Piece, []byte) error
 	report func(sent int64)
@@ -48,7 +64,7 @@ type batch struct {
 	sent   int64
 }
 
-func (b *batch) addFile(e entry) error {
+func (b *batch) addFile(e *entry) error {
 	file, err := os.Open(e.source)
 	if err != nil {
 		return fmt.Errorf("cannot upload: %w", err)
@@ -73,7 +89,8 @@ func (b *batch) addFile(e entry) error {
 			if now, statErr := file.Stat(); err != nil || statErr != nil || now.Size() != e.info.Size() || !now.ModTime().Equal(e.ModTime) {
 				return fmt.Errorf("%s changed while it was uploaded", e.source)
 			}
-			piece.SHA256 = hex.EncodeToString(hash.Sum(nil))
+			e.sum = hex.EncodeToString(hash.Sum(nil))
+			piece.SHA256 = e.sum
 		}
 		b.pieces = append(b.pieces, piece)
 	}

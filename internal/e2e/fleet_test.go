@@ -50,6 +50,9 @@ func TestManyHosts(t *testing.T) {
 	second := user.Run("launch", "@all", "--wait", "--", "true").Exit(5).Says(`^a: .*status=DONE`, `^dead: UNKNOWN`).ID()
 	user.Run("status", "@up", second).OK()
 	user.Run("status", "@all", second).Exit(5)
+	proxy.Recover()
+	user.Run("wait", "@all").Exit(2).Says("^dead: REFUSED: .*" + second + ", never started")
 	user.Run("list", "@up").OK().Says(`^a +`+job+` +- +DONE`, `^b +`+second)
+	user.Run("rm", "@all", job).OK().Says("^a: removed", "^dead: removed")
 	user.Run("status", "@none").Refused("none")
 }

@@ -304,3 +304,15 @@ func TestAJobThatIsolatesATargetOrEndsByRebootingIsDone(t *testing.T) {
 	lab.Eventually(t, "the next boot", func() bool { return target.Systemd.Boots() > boots })
 	user.Wait(target, job, "DONE")
 }
+
+func TestAUnitHasTheLoginsLimitsInEveryBoot(t *testing.T) {
+	t.Parallel()
+	target := ownSystemd(t)
+	target.Systemd.WriteFile(t, "/etc/security/limits.d/test.conf", "root soft nofile 3000\n", 0o644)
+	user := NewUser(t, target)
+	job := user.Launch(target, []string{"sh", "-c", `ulimit -n; [ "$JOBMON_ATTEMPT" = 2 ] || exit 194`}, "--on-reboot", "resume")
+	user.Wait(target, job, "DONE")
+	if got := user.Output(target, job); got != "3000\n3000\n" {
+		t.Errorf("got %q", got)
+	}
+}

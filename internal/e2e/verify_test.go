@@ -118,3 +118,27 @@ func TestCleanupFollowsEveryVerdictAndChangesNone(t *testing.T) {
 		awaitCleanup(lost, "FAILED lost")
 	})
 }
+
+func TestVerificationAndCleanupOfAJobThatDeletedItsDirectory(t *testing.T) {
+	t.Parallel()
+	target := Local(t)
+	user := NewUser(t, target)
+	user.WriteFile("install.sh", "#!/bin/sh\nrm -rf \"$PWD\"\n")
+	job := user.Launch(target, []string{"./install.sh"}, "--id", "once", "--verify", `cmd:test -z "$(ls -A)"`, "--verify-timeout", "1s")
+	user.Wait(target, job, "DONE")
+	user.WriteFile("install.sh", "#!/bin/sh\nexit 1\n")
+	user.TryLaunch(target, []string{"./install.sh"}, "--id", "once", "--verify", `cmd:test -z "$(ls -A)"`, "--verify-timeout", "1s").Refused("other content")
+}
+
+func TestWhatCannotBeMaskedAnyMoreIsNotRecorded(t *testing.T) {
+	t.Parallel()
+	target := ownSystemd(t)
+	user := NewUser(t, target).With("TOKEN=s3cret-value")
+	job := user.Launch(target, []string{"sh", "-c", `echo "$KEY" >/etc/app.conf; reboot`}, "--secret-env", "KEY=env:TOKEN",
+		"--on-reboot", "verify", "--verify", "cmd:cat /etc/app.conf", "--cleanup", "cat /etc/app.conf")
+	user.Wait(target, job, "DONE")
+	lab.Eventually(t, "the cleanup", func() bool { return user.Status(target, job).Cleanup == "exit 0" })
+	if found := target.Systemd.Run(t, "grep -rl s3cret-value /root/.jobmon || true"); found != "" {
+		t.Errorf("the secret is in %s", found)
+	}
+}
