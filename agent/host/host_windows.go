@@ -6,24 +6,18 @@ import (
 	"io/fs"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/registry"
-
-	"jobmon/marker"
 )
 
 // Kernel32 has the calls that x/sys lacks.
 var Kernel32 = windows.NewLazySystemDLL("kernel32.dll")
 
-var (
-	queryUnbiasedInterruptTime = Kernel32.NewProc("QueryUnbiasedInterruptTime")
-	getSystemMetrics           = windows.NewLazySystemDLL("user32.dll").NewProc("GetSystemMetrics")
-)
+var queryUnbiasedInterruptTime = Kernel32.NewProc("QueryUnbiasedInterruptTime")
 
 // AsksForReboot reports whether a job that resumes asks for a restart by
 // ending with this code.
@@ -112,57 +106,6 @@ func uptime() time.Duration {
 // prepareTool gives the tool a console of its own, unseen and in the OEM code page.
 func prepareTool(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW}
-}
-
-// ShuttingDown reports whether the host has begun to go down, or this process's
-// desktop session to end. A restart that is only scheduled does not show.
-func ShuttingDown() bool {
-	const smShuttingDown = 0x2000
-	if err := getSystemMetrics.Find(); err != nil {
-		return errors.Is(err, windows.ERROR_DLL_INIT_FAILED_LOGOFF)
-	}
-	down, _, _ := getSystemMetrics.Call(smShuttingDown)
-	return int32(down) != 0
-}
-
-// ShutdownFollows waits to see whether a shutdown begins. Windows returns from
-// the request for one before any sign of it shows.
-func ShutdownFollows() bool {
-	const lag = 3 * time.Second
-	for deadline := time.Now().Add(lag); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if ShuttingDown() {
-			return true
-		}
-	}
-	return false
-}
-
-// EndFirst has a shutdown end this process before ordinary ones, so that it
-// never takes what the shutdown does to its job for a result.
-var EndFirst = sync.OnceFunc(func() {
-	const firstForApplications = 0x3ff
-	_ = windows.SetProcessShutdownParameters(firstForApplications, windows.SHUTDOWN_NORETRY)
-})
-
-// Reboot asks the host to restart now, in place of any shutdown that is scheduled.
-func Reboot(marker.Credentials) error {
-	shutdown := SystemProgram("shutdown.exe")
-	restart := func() (syscall.Errno, error) {
-		_, err := Run(shutdown, "/r", "/f", "/t", "0", "/d", "p:0:0", "/c", "jobmon")
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-			return syscall.Errno(exit.ExitCode()), err
-		}
-		return 0, err
-	}
-	code, err := restart()
-	if code == windows.ERROR_SHUTDOWN_IS_SCHEDULED {
-		_, _ = Run(shutdown, "/a")
-		code, err = restart()
-	}
-	if err != nil && (code == windows.ERROR_SHUTDOWN_IN_PROGRESS || ShuttingDown()) {
-		return nil
-	}
-	return err
 }
 
 // Insist repeats a change to a file for as long as a virus scanner or an

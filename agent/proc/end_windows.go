@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 	"unsafe"
@@ -105,7 +106,9 @@ func (t *Tree) interrupt() error {
 	return helper.Wait()
 }
 
-// Interrupt sends Ctrl-C to all that shares a process's console.
+// Interrupt sends Ctrl-C to all that shares a process's console. If that is
+// cmd.exe it is killed first: with no input to answer "Terminate batch job?",
+// it may go on to the next line.
 func Interrupt(pid string) error {
 	number, err := strconv.ParseUint(pid, 10, 32)
 	if err != nil {
@@ -115,6 +118,12 @@ func Interrupt(pid string) error {
 		return err
 	}
 	_, _, _ = setConsoleCtrlHandler.Call(0, 1)
+	if row, _ := host.FindProcess(int(number)); row != nil && strings.EqualFold(row.ImageName.String(), "cmd.exe") {
+		if shell, err := windows.OpenProcess(windows.PROCESS_TERMINATE, false, uint32(number)); err == nil {
+			_ = windows.TerminateProcess(shell, uint32(windows.STATUS_CONTROL_C_EXIT))
+			closeHandle(shell)
+		}
+	}
 	return windows.GenerateConsoleCtrlEvent(windows.CTRL_C_EVENT, 0)
 }
 
@@ -151,6 +160,6 @@ func Guard(env Env, command ...string) (dismiss func(), err error) {
 
 // AwaitDeath returns in a guard when the process that it guards has died.
 func AwaitDeath() {
-	host.EndFirst()
+	host.EndAtShutdown(host.GuardsTurn)
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }

@@ -57,15 +57,17 @@ func quoteIfAny(word, special string) string {
 	return word
 }
 
-// batchLine refuses what cmd.exe acts on even between quotes.
+// batchLine goes through CALL, without which cmd.exe exits with 0 after
+// "x || exit /b", or an "exit /b 1" inside a block. It refuses what CALL acts
+// on even between quotes.
 func batchLine(cmd, script string, args []string) (string, error) {
-	var words []string
+	words := []string{"call"}
 	for _, word := range append([]string{script}, args...) {
-		if strings.ContainsAny(word, "\"%\r\n") {
-			return "", marker.Refusef(`%.80q cannot reach a batch file intact: cmd.exe acts on %%, " and line breaks`, word).
+		if strings.ContainsAny(word, "\"%^\r\n") {
+			return "", marker.Refusef(`%.80q cannot reach a batch file intact: cmd.exe acts on %%, ^, " and line breaks`, word).
 				WithHint("pass the value with --env, or use a .ps1 script")
 		}
-		words = append(words, quoteIfAny(word, " \t\v\f\u00a0\u3000&|<>()^!,;=@'`"))
+		words = append(words, quoteIfAny(word, " \t\v\f\u00a0\u3000&|<>()?!,;=@'`"))
 	}
 	return quote(cmd) + " /d /e:on /v:off /s /c " + quote(strings.Join(words, " ")), nil
 }

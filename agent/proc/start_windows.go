@@ -3,6 +3,7 @@ package proc
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,10 @@ import (
 
 const attributeJobList = 0x0002000d // PROC_THREAD_ATTRIBUTE_JOB_LIST
 
+// sshdHandles describes the login's standard handles to OpenSSH's own programs.
+// An ssh.exe that has other handles hangs on it, as under git.
+const sshdHandles = "c28fc6f98a2c44abbbd89d6a3037d0d9_POSIX_FD_STATE"
+
 type treeOS struct {
 	// job holds the tree, and kills it if this process dies before Release.
 	job     windows.Handle
@@ -28,7 +33,7 @@ func MountedNoExec(string) bool { return false }
 
 // StartJob starts the one command that a supervisor is for.
 func StartJob(command Command) (*Tree, error) {
-	host.EndFirst()
+	host.EndAtShutdown(host.SupervisorsTurn)
 	// A login may ignore Ctrl-C, and the job would inherit that.
 	_, _, _ = setConsoleCtrlHandler.Call(0, 0)
 	return Start(command)
@@ -45,6 +50,11 @@ func Start(command Command) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
+	if strings.EqualFold(filepath.Base(program), "cmd.exe") && strings.HasPrefix(command.Dir, `\\`) {
+		return nil, marker.Refusef("cmd.exe cannot start in %s, and would run the command in the Windows directory", command.Dir).
+			WithHint("choose a --dir on a drive, and use pushd in the script")
+	}
+	command.Env = command.Env.Without(sshdHandles)
 	if strings.EqualFold(program, powerShell()) {
 		command.Env = forWindowsPowerShell(command.Env)
 	}

@@ -23,8 +23,8 @@ func inUTF16(text string) string { return string(marker.UTF16([]byte(text))) }
 func TestWindowsArgumentsArriveIntact(t *testing.T) {
 	t.Parallel()
 	target, user := overWinRM(t, SharedWindows(t))
-	safe := []string{"a b", "", "x&y|z", "<(^)>", "!PATH!", "a,b;c=d", "é 日本", "$HOME `x` 'y'"}
-	hard := append([]string{`say "hi"`, "%PATH%", "two\nlines", `C:\a b\`, `\"`}, safe...)
+	safe := []string{"a b", "", "x&y|z", "<()>", "/?", "!PATH!", "a,b;c=d", "é 日本", "$HOME `x` 'y'"}
+	hard := append([]string{`say "hi"`, "%PATH%", "^", "two\nlines", `C:\a b\`, `\"`}, safe...)
 	batch := "@" + target.Puppet + " args %*\r\n"
 	script := "\ufeff" + `$args | % { [Console]::Write([BitConverter]::ToString([Text.Encoding]::UTF8.GetBytes($_)).Replace('-', '').ToLower() + [char]10) }`
 	for _, c := range []struct{ command, args []string }{
@@ -57,6 +57,7 @@ func TestWindowsRefusesWhatCannotRunIntact(t *testing.T) {
 	}{
 		{[]string{batch, "%PATH%"}, "cannot reach a batch file intact"},
 		{[]string{batch, `a" & "b`}, "cannot reach a batch file intact"},
+		{[]string{batch, "a^b"}, "cannot reach a batch file intact"},
 		{[]string{batch, "a\nb"}, "cannot reach a batch file intact"},
 		{[]string{batch, strings.Repeat("x", 8200)}, "cmd.exe takes 8191"},
 		{target.Job("args", "\xff"), "not UTF-8"},
@@ -66,6 +67,7 @@ func TestWindowsRefusesWhatCannotRunIntact(t *testing.T) {
 	} {
 		user.TryLaunch(target, c.command).Refused(c.says)
 	}
+	user.TryLaunch(target, []string{batch}, "--dir", `\\?\C:\users`).Refused("cmd.exe cannot start in")
 }
 
 func TestWindowsExitCodesKeepAllBits(t *testing.T) {
@@ -82,6 +84,7 @@ func TestWindowsExitCodesKeepAllBits(t *testing.T) {
 		{target.Job("exit", "259"), 259, "FAILED exit"}, // STILL_ACTIVE
 		{target.Job("exit", "1641"), 1641, "DONE"},
 		{[]string{putScript(t, target, "x.cmd", "@exit /b 1603\r\n")}, 1603, "FAILED exit"},
+		{[]string{putScript(t, target, "block.cmd", "@(\r\nexit /b 7\r\necho on\r\n)\r\n")}, 7, "FAILED exit"},
 		{[]string{putScript(t, target, "x.ps1", "exit -2147024891\r\n")}, 0x80070005, "FAILED exit"},
 		{[]string{`.\install.ps1`}, 3010, "DONE"},
 	} {

@@ -125,6 +125,37 @@ func TestWindowsCancelLetsAScriptTidyUp(t *testing.T) {
 	}
 }
 
+func TestWindowsCancelRunsNoFurtherLineOfABatchFile(t *testing.T) {
+	t.Parallel()
+	target, user := overWinRM(t, SharedWindows(t))
+	held, next := target.NewPath(), target.NewPath()
+	script := putScript(t, target, "steps.cmd", "@"+target.Puppet+" hold %1 hang\r\n@echo ran>%2\r\n")
+	job := user.Launch(target, []string{script, held, next}, "--grace", "1m")
+	target.AwaitFile(t, held)
+	user.Run("cancel", target.Host, job).OK()
+	user.Wait(target, job, "FAILED canceled")
+	if _, found := target.Read(t, next); found || target.Held(t, held) {
+		t.Errorf("the job went on after its cancel; it ran the next line: %v", found)
+	}
+}
+
+func TestWindowsResumesAfterARestartThatIsSlowToBegin(t *testing.T) {
+	t.Parallel()
+	host := windows.New(t)
+	target, user := overWinRM(t, host)
+	// The second attempt's request is called off, so its exit code stands.
+	script := putScript(t, target, "provision.cmd", "@echo %JOBMON_ATTEMPT%\r\n@shutdown /r /t 600\r\n"+
+		"@if %JOBMON_ATTEMPT%==1 shutdown /a & shutdown /r /t 8\r\n@exit /b 0\r\n")
+	job := user.Launch(target, []string{script}, "--on-reboot", "resume")
+	lab.Eventually(t, "the second boot", func() bool { return host.BootID() == 2 && host.Up() })
+	lab.Eventually(t, "a request to call off", func() bool {
+		result, err := host.Run(t.Context(), "shutdown.exe /a")
+		return err == nil && result.ExitCode == 0
+	})
+	user.Wait(target, job, "DONE")
+	wantPrinted(t, user, target, job, "1\r\n2\r\n")
+}
+
 func TestWindowsJobAndTaskGoWithAKilledSupervisor(t *testing.T) {
 	t.Parallel()
 	target, user := overWinRM(t, SharedWindows(t))
@@ -207,6 +238,9 @@ func TestWindowsOverSSHWithEitherShell(t *testing.T) {
 		job := user.Launch(target, target.Job("env", "HOME", "cat", "every.bin", "hex", hex.EncodeToString(every)),
 			"--wait", "--upload", user.WriteFile("every.bin", string(every)))
 		wantPrinted(t, user, target, job, windows.Home+"\n"+string(every)+string(every))
+	}
+	if env := user.Output(target, user.Launch(target, []string{"cmd", "/c", "set"}, "--wait")); strings.Contains(env, "POSIX_FD_STATE") {
+		t.Errorf("the job has sshd's own variable:\n%s", env)
 	}
 }
 

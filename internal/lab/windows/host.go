@@ -58,11 +58,12 @@ type Host struct {
 	bootID     atomic.Uint32
 	kerberos   func() (Kerberos, error)
 
-	mu       sync.Mutex // orders changes of power and settings
-	stopSSH  func()
-	shutdown *pendingShutdown
-	closers  []func()
-	closed   bool
+	mu        sync.Mutex // orders changes of power and settings
+	stopSSH   func()
+	shutdown  *pendingShutdown
+	lastEvent event
+	closers   []func()
+	closed    bool
 }
 
 // Need calls [lab.Skip] unless this machine can run a host.

@@ -16,8 +16,8 @@ import (
 // pendingShutdown is a shutdown that has been scheduled and not aborted.
 type pendingShutdown struct{ restart bool }
 
-// serveStandIns answers schtasks.exe and shutdown.exe. They prove themselves with a key,
-// since any local user can reach the port.
+// serveStandIns answers schtasks.exe, shutdown.exe and wevtutil.exe. They prove themselves
+// with a key, since any local user can reach the port.
 func (h *Host) serveStandIns() error {
 	listener, err := net.Listen("tcp", loopback(0))
 	if err != nil {
@@ -43,8 +43,11 @@ func (h *Host) answer(conn net.Conn) {
 		return
 	}
 	run := h.scheduler.Schtasks
-	if call.Program == "shutdown.exe" {
+	switch call.Program {
+	case "shutdown.exe":
 		run = h.shutdownExe
+	case "wevtutil.exe":
+		run = h.wevtutilExe
 	}
 	_ = json.NewEncoder(conn).Encode(run(call))
 }
@@ -80,12 +83,12 @@ func (h *Host) shutdownExe(call guest.Call) guest.Reply {
 	case verb == "/a" && h.shutdown == nil:
 		return fail(1116, "No shutdown was in progress.")
 	case verb == "/a":
-		h.shutdown = nil
+		h.shutdown, h.lastEvent = nil, event{shutdownAborted, time.Now()}
 	case h.shutdown != nil:
 		return fail(1190, "A system shutdown has already been scheduled.")
 	case h.Up():
 		pending := &pendingShutdown{restart: verb == "/r"}
-		h.shutdown = pending
+		h.shutdown, h.lastEvent = pending, event{shutdownRequested, time.Now()}
 		time.AfterFunc(time.Duration(seconds)*time.Second+h.settings.Load().ShutdownLag, func() { h.carryOut(pending) })
 	}
 	return guest.Reply{}

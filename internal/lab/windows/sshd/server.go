@@ -124,7 +124,8 @@ func (s *Server) exec(ctx context.Context, machine *wine.Machine, channel ssh.Ch
 	if s.Settings().PowerShellLogin {
 		line = `"` + guest.PowerShell + `" -c ` + quote(command)
 	}
-	process, err := session.Start(guest.Start{CommandLine: line, Dir: guest.Home, Env: []string{"HOME=" + guest.Home}})
+	env := []string{"HOME=" + guest.Home, "c28fc6f98a2c44abbbd89d6a3037d0d9_POSIX_FD_STATE=AAAAAAICAgA="}
+	process, err := session.Start(guest.Start{CommandLine: line, Dir: guest.Home, Env: env})
 	if err != nil {
 		return 0, err
 	}

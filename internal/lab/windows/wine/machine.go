@@ -13,6 +13,7 @@ import (
 // bootScript is the first process of a PID namespace, so every Windows process ends with it.
 // Wine's server saves the registry when it gets SIGTERM.
 const bootScript = `cd /host/prefix/drive_c
+WINEDLLOVERRIDES="$WINEDLLOVERRIDES;wevtutil.exe=n"
 wineserver64 -p </dev/null >&2
 wine64 'C:\lab\service.exe'
 if [ $? = 0 ]; then wineserver64 -k15; wineserver64 -w; fi`

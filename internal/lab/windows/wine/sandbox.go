@@ -37,6 +37,7 @@ var standIns = map[string]string{
 	"lab/service.exe":                                        "service.exe",
 	"windows/system32/schtasks.exe":                          "standin.exe",
 	"windows/system32/shutdown.exe":                          "standin.exe",
+	"windows/system32/wevtutil.exe":                          "standin.exe",
 	"windows/system32/WindowsPowerShell/v1.0/powershell.exe": "powershell.exe",
 }
 

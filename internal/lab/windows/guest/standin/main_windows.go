@@ -1,4 +1,4 @@
-// Command standin is schtasks.exe and shutdown.exe. It passes its arguments to the Linux side, which does the work.
+// Command standin is schtasks.exe, shutdown.exe and wevtutil.exe. It passes its arguments to the Linux side, which does the work.
 package main
 
 import (
