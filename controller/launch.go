@@ -15,6 +15,7 @@ import (
 	"jobmon/controller/upload"
 	"jobmon/internal/secret"
 	"jobmon/marker"
+	"jobmon/readiness"
 )
 
 // DefaultReadyTimeout is how long a host gets to become ready.
@@ -155,7 +156,9 @@ func (h *Host) Launch(ctx context.Context, job Job) (Launched, error) {
 		if err := files.CheckNames(answer.Hello.OS); err != nil {
 			return Launched{}, err
 		}
-		if len(job.Uploads) == 0 {
+		if len(job.Uploads) == 0 && h.loginName == readiness.LocalLogin {
+			h.notify("uploading " + job.Command[0] + ` to the job's own directory; --dir "$PWD" runs it in place`)
+		} else if len(job.Uploads) == 0 {
 			h.notify("uploading " + job.Command[0] + ", which only this machine has")
 		}
 		request.Stage = id + "-" + marker.NewID()[1:7]

@@ -43,13 +43,11 @@ func systemd(method Method, tool string, args ...string) error {
 // daemons outlive a job that ends by itself, and at shutdown the supervisor
 // hears of it before its job does.
 func startUnit(method Method, target Target) (err error) {
-	// Older systemd refuses what it does not know: OOMPolicy came with 243,
-	// --collect with 236.
-	for _, options := range [][]string{
-		{"--collect", "--property=IgnoreOnIsolate=yes", "--property=TasksMax=infinity", "--property=OOMPolicy=continue"},
-		{"--collect", "--property=IgnoreOnIsolate=yes", "--property=TasksMax=infinity"},
-		{},
-	} {
+	// The job's own work must not stop its unit: an upgrade may have needrestart
+	// restart each service that maps an old library.
+	protected := []string{"--collect", "--property=RefuseManualStop=yes", "--property=IgnoreOnIsolate=yes", "--property=TasksMax=infinity"}
+	// Older systemd refuses what it does not know. OOMPolicy came with 243.
+	for _, options := range [][]string{append(protected, "--property=OOMPolicy=continue"), protected, nil} {
 		// The suffix keeps the name free of what an earlier unit left running.
 		unit := proc.UnitPrefix + target.ID + "-" + marker.NewID()[1:5] + ".service"
 		common := []string{"--quiet", "--unit=" + unit, "--description=jobmon job " + target.ID, "--property=KillMode=process"}

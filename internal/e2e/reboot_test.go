@@ -294,11 +294,11 @@ func TestARestartUndoesNoErrorLineAndNoCancel(t *testing.T) {
 	wantNothingInstalled(t, target)
 }
 
-func TestAJobThatIsolatesATargetOrEndsByRebootingIsDone(t *testing.T) {
+func TestAJobThatRestartsUnitsOrEndsByRebootingIsDone(t *testing.T) {
 	t.Parallel()
 	target := ownSystemd(t)
 	user := NewUser(t, target)
-	user.Wait(target, user.Launch(target, []string{"sh", "-ec", "systemctl isolate multi-user.target; echo after"}), "DONE")
+	user.Wait(target, user.Launch(target, []string{"sh", "-ec", `systemctl restart "jobmon-job-$JOBMON_JOB-*" || true; systemctl isolate multi-user.target; sleep 0.2`}), "DONE")
 	boots := target.Systemd.Boots()
 	job := user.Launch(target, []string{"sh", "-c", "sleep 0.5; reboot; sleep 0.2"})
 	lab.Eventually(t, "the next boot", func() bool { return target.Systemd.Boots() > boots })
