@@ -50,7 +50,7 @@ func (s *Service) Add(ctx context.Context, name string, spec []byte, dir string)
 	var added Monitor
 	err = s.store.Write(ctx, func(tx *store.Tx) (err error) {
 		if err = r.insert(tx, ""); err == nil {
-			_, err = tx.Append(subjectOf(r.id), eventStatus, r.Reading.summary(), nil)
+			_, err = tx.Append(subjectOf(r.id), eventStatus, r.Reading.summary(), r.Reading.change())
 		}
 		if err == nil {
 			added, err = r.show(tx, false)
@@ -104,6 +104,18 @@ func (s *Service) change(ctx context.Context, id string, edit func(*turn) (time.
 	return changed, err
 }
 
+// verbs lists those of cancel and retry that would change something now.
+func (r *record) verbs() []string {
+	verbs := []string{}
+	if r.state() != r.Ended || r.attention() != "" {
+		verbs = append(verbs, "cancel")
+	}
+	if r.Act == nil && (r.Ended == Exhausted || r.Ended == GaveUp) || r.state() == Watching && r.Reading.Status == controller.Unknown {
+		verbs = append(verbs, "retry")
+	}
+	return verbs
+}
+
 // stop drops all that the monitor meant to do.
 func (t *turn) stop(state State) {
 	t.withdraw()
@@ -131,12 +143,12 @@ func (s *Service) Cancel(ctx context.Context, id, by string) (Monitor, error) {
 // password that was rejected.
 func (s *Service) Retry(ctx context.Context, id, by string) (Monitor, error) {
 	return s.change(ctx, id, func(t *turn) (time.Time, error) {
-		switch {
-		case t.Act == nil && (t.Ended == Exhausted || t.Ended == GaveUp):
+		if !slices.Contains(t.verbs(), "retry") {
+			return time.Time{}, &StateError{Monitor: t.id, Verb: "retry", State: t.state()}
+		}
+		if t.Ended != "" {
 			t.Ended, t.EndedAt, t.Remedies, t.Consulted, t.Clock = "", time.Time{}, nil, false, t.tx.Now
 			t.Said = slices.DeleteFunc(t.Said, func(event string) bool { return event == EventGaveUp })
-		case t.state() != Watching || t.Reading.Status != controller.Unknown:
-			return time.Time{}, &StateError{Monitor: t.id, Verb: "retry", State: t.state()}
 		}
 		t.Insisted = t.tx.Now
 		t.note(eventRetried, "retried by "+by, nil)

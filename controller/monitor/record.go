@@ -44,6 +44,8 @@ type memory struct {
 	Reading Reading   `json:"reading"`
 	Checked time.Time `json:"checked,omitzero"`
 	Pin     string    `json:"pin,omitempty"`
+	// Timeout is a job's own time limit.
+	Timeout time.Duration `json:"timeout,omitempty"`
 	// Reruns counts the attempts before this one.
 	Reruns int `json:"reruns,omitempty"`
 	attempt
@@ -180,7 +182,7 @@ func (r *record) lane() string {
 	return cmp.Or(source.Host, source.APIURL+string(source.CredentialRef), source.Type)
 }
 
-const changing = `reference, rank, state, attention, status, reason, detail, listed, checked_at, ended_at, memory`
+const changing = `reference, rank, state, attention, status, reason, detail, listed, allowance, began_at, checked_at, ended_at, memory`
 
 func (r *record) changingValues() []any {
 	var ended time.Time
@@ -188,13 +190,13 @@ func (r *record) changingValues() []any {
 		ended = r.EndedAt
 	}
 	return []any{r.reference(), r.rank(), r.state(), r.attention(), r.Reading.Status, r.Reading.Reason, r.Reading.Detail, r.Launched,
-		store.Time(&r.Checked), store.Time(&ended), store.JSON(&r.memory)}
+		store.JSON(r.allowance()), store.Time(&r.Began), store.Time(&r.Checked), store.Time(&ended), store.JSON(&r.memory)}
 }
 
 func (r *record) insert(tx *store.Tx, key string) error {
 	source := &r.Spec.Source
 	if _, err := tx.Exec(`INSERT INTO monitors (`+changing+`, id, key, created_at, type, host, lane, due_at, spec)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?)`,
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?)`,
 		append(r.changingValues(), r.id, key, store.Time(&r.created), source.Type, source.Host, r.lane(), store.Time(&r.due), store.JSON(&r.Spec))...); err != nil {
 		return err
 	}
@@ -204,7 +206,7 @@ func (r *record) insert(tx *store.Tx, key string) error {
 
 // update keeps the due time of a Wake that came since the record was loaded.
 func (r *record) update(tx *store.Tx, due time.Time) error {
-	_, err := tx.Exec(`UPDATE monitors SET (`+changing+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?), due_at = iif(due_at IS ?, ?, due_at) WHERE id = ?`,
+	_, err := tx.Exec(`UPDATE monitors SET (`+changing+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?), due_at = iif(due_at IS ?, ?, due_at) WHERE id = ?`,
 		append(r.changingValues(), store.Time(&r.due), store.Time(&due), r.id)...)
 	r.due = due
 	return err

@@ -68,12 +68,19 @@ type Reading struct {
 	advanced time.Time
 	// again is the longest that the next check should wait, if not zero.
 	again time.Duration
+	// timeout is the work's own time limit, if it is known to have one.
+	timeout time.Duration
 }
 
 const reasonUnchecked = "unchecked"
 
 func unreadable(err error) Reading {
 	return Reading{Status: controller.Unknown, Reason: string(controller.ReasonUnreadable), Detail: err.Error(), Hint: controller.Hint(err)}
+}
+
+// change is the data of a "status" event.
+func (r *Reading) change() map[string]string {
+	return map[string]string{"status": string(r.Status), "reason": r.Reason}
 }
 
 // summary is the verdict with its reason and detail.

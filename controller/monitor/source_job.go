@@ -47,6 +47,9 @@ func (s jobSource) Observe(ctx context.Context, subject *Subject) (Reading, erro
 		Phase: string(status.Phase), Progress: string(status.Progress), Pin: cmp.Or(subject.Pin, string(status.Job)), Job: &status,
 		Canceled: status.Reason == controller.ReasonCanceled, Lasting: status.Final && !status.Status.Settled(), again: pace(&status),
 	}
+	if o := evidence.Observation; o != nil {
+		reading.timeout = o.Job.Spec.Timeout
+	}
 	switch {
 	case status.Status.Settled():
 		reading.Began = *status.StartedAt

@@ -41,7 +41,7 @@ func (t *turn) keep(err error) { t.err = cmp.Or(t.err, err) }
 
 // take keeps a reading as the latest, and judges only whether timed work has stalled.
 func (r *record) take(reading Reading, now time.Time) {
-	r.Pin = cmp.Or(reading.Pin, r.Pin)
+	r.Pin, r.Timeout = cmp.Or(reading.Pin, r.Pin), cmp.Or(reading.timeout, r.Timeout)
 	if !reading.Began.IsZero() {
 		r.Began, r.Doubtful = reading.Began, false
 	}
@@ -109,7 +109,7 @@ func (t *turn) newAttempt(pin string) {
 }
 
 func (t *turn) noteChange() {
-	t.note(eventStatus, t.Reading.summary(), nil)
+	t.note(eventStatus, t.Reading.summary(), t.Reading.change())
 	if t.Changes++; t.Changes > maxChanges {
 		_, err := t.tx.Exec(`DELETE FROM events WHERE seq = (SELECT min(seq) FROM events WHERE kind = ? AND subject = ? AND type = ?)`, Kind, t.id, eventStatus)
 		t.keep(err)
@@ -165,12 +165,12 @@ func (t *turn) open(first bool) {
 	}
 }
 
+// start is where the soft and hard deadlines count from.
+func (r *record) start() time.Time { return cmp.Or(later(r.Began, r.Clock), r.created) }
+
 // deadlines returns when each falls, or zero for none.
 func (r *record) deadlines() (soft, hard, unhealthy time.Time) {
-	start := later(r.Began, r.Clock)
-	if start.IsZero() {
-		start = r.created
-	}
+	start := r.start()
 	after := func(start time.Time, limit time.Duration) time.Time {
 		if limit == 0 || start.IsZero() {
 			return time.Time{}

@@ -32,16 +32,22 @@ type Summary struct {
 	CheckedAt time.Time          `json:"checked_at,omitzero"`
 	NextCheck time.Time          `json:"next_check_at,omitzero"`
 	EndedAt   time.Time          `json:"ended_at,omitzero"`
+	// BeganAt is when the work began.
+	BeganAt time.Time `json:"began_at,omitzero"`
+	Budget  *Budget   `json:"budget,omitempty"`
+
+	allowance *allowance
 }
 
 // A Monitor is all that is known of one.
 type Monitor struct {
 	Summary
 	NextStep string `json:"next_step"`
-	Attempt  int    `json:"attempt"`
+	// Verbs are those of cancel and retry that apply now.
+	Verbs   []string `json:"verbs"`
+	Attempt int      `json:"attempt"`
 	// Remedies counts those that have fixed nothing so far.
 	Remedies     int       `json:"remedies"`
-	BeganAt      time.Time `json:"began_at,omitzero"`
 	SoftDeadline time.Time `json:"soft_deadline_at,omitzero"`
 	HardDeadline time.Time `json:"hard_deadline_at,omitzero"`
 	Evidence     Reading   `json:"evidence"`
@@ -61,9 +67,12 @@ type Event struct {
 
 // A Filter chooses monitors or jobs. A zero member matches all.
 type Filter struct {
-	Attention bool
-	// Active leaves out the monitors that have ended.
-	Active     bool
+	// Attention keeps those that need it, and Look those of them that ask no question.
+	Attention, Look bool
+	// Active leaves out the monitors that have ended, and Ended the others.
+	Active, Ended bool
+	// Added leaves out those that a launch or a run made for itself.
+	Added      bool
 	State      State
 	Status     controller.Verdict
 	Type, Host string
@@ -89,6 +98,9 @@ func page[T any](tx *store.Tx, f Filter, where, order, columns string, scan func
 	}
 	and(f.Attention, `rank >= ?`, rankAttention)
 	and(f.Active, `ended_at IS NULL`)
+	and(f.Look, `rank = ?`, rankAttention)
+	and(f.Ended, `ended_at IS NOT NULL`)
+	and(f.Added, `NOT listed AND type <> 'run' AND state <> ?`, JobRemoved)
 	and(f.State != "", `state = ?`, f.State)
 	and(f.Status != "", `status = ?`, strings.ToUpper(string(f.Status)))
 	and(f.Type != "", `type = ?`, f.Type)
@@ -100,11 +112,16 @@ func page[T any](tx *store.Tx, f Filter, where, order, columns string, scan func
 	return p, errors.Join(err, tx.QueryRow(`SELECT count(*)`+matching, args...).Scan(&p.Total))
 }
 
-const summaryColumns = `id, type, host, reference, state, attention, status, reason, detail, created_at, checked_at, max(due_at, created_at, coalesce(checked_at, 0)), ended_at`
+const summaryColumns = `id, type, host, reference, state, attention, status, reason, detail, created_at, checked_at, max(due_at, created_at, coalesce(checked_at, 0)), ended_at, began_at, allowance`
 
 func (s *Summary) columns() []any {
 	return []any{&s.ID, &s.Type, &s.Host, &s.Reference, &s.State, &s.Attention, &s.Status, &s.Reason, &s.Detail,
-		store.Time(&s.CreatedAt), store.Time(&s.CheckedAt), store.Time(&s.NextCheck), store.Time(&s.EndedAt)}
+		store.Time(&s.CreatedAt), store.Time(&s.CheckedAt), store.Time(&s.NextCheck), store.Time(&s.EndedAt), store.Time(&s.BeganAt), store.JSON(&s.allowance)}
+}
+
+// complete fills in what follows from the columns.
+func (s *Summary) complete() {
+	s.Source, s.Budget = sourceName(s.Type, s.Host, s.Reference), s.allowance.budget()
 }
 
 // read sees the launches that no daemon has taken in yet.
@@ -122,8 +139,8 @@ func (s *Service) List(ctx context.Context, filter Filter) (list Page[Summary], 
 		list, err = page(tx, filter, `1`, `rank DESC, created_at DESC`, summaryColumns, (*Summary).columns)
 		return err
 	})
-	for i, item := range list.Items {
-		list.Items[i].Source = sourceName(item.Type, item.Host, item.Reference)
+	for i := range list.Items {
+		list.Items[i].complete()
 	}
 	return list, err
 }
@@ -142,14 +159,15 @@ func (s *Service) Show(ctx context.Context, id string, history bool) (shown Moni
 
 func (r *record) show(tx *store.Tx, history bool) (m Monitor, err error) {
 	m = Monitor{
-		NextStep: r.nextStep(), Attempt: r.Reruns + 1, Remedies: len(r.Remedies), BeganAt: r.Began.UTC(), Evidence: r.Reading, Spec: r.Spec,
+		NextStep: r.nextStep(), Attempt: r.Reruns + 1, Remedies: len(r.Remedies), Verbs: r.verbs(), Evidence: r.Reading, Spec: r.Spec,
 		Requests: []store.Request{}, PastRequests: []store.Request{},
 	}
 	if err := tx.QueryRow(`SELECT `+summaryColumns+` FROM monitors WHERE id = ?`, r.id).Scan(m.columns()...); err != nil {
 		return m, err
 	}
 	soft, hard, _ := r.deadlines()
-	m.Source, m.SoftDeadline, m.HardDeadline = r.source(), soft.UTC(), hard.UTC()
+	m.complete()
+	m.SoftDeadline, m.HardDeadline = soft.UTC(), hard.UTC()
 	requests, err := tx.Requests(subjectOf(r.id), "")
 	for _, request := range requests {
 		if request.State == store.Pending {
@@ -185,7 +203,8 @@ func historyOf(tx *store.Tx, id string) (history []Event, err error) {
 // A Job is one that this controller launched, as it stood at its CheckedAt.
 type Job struct {
 	controller.Status
-	Monitor string `json:"monitor"`
+	Monitor string  `json:"monitor"`
+	Budget  *Budget `json:"budget,omitempty"`
 }
 
 // Jobs returns this controller's jobs on all hosts, newest first. With fresh,
@@ -201,7 +220,10 @@ func (s *Service) Jobs(ctx context.Context, filter Filter, fresh bool) (Page[Job
 	var looking sync.WaitGroup
 	for i := range records.Items {
 		if r := &records.Items[i]; fresh && !r.Reading.Status.Settled() {
-			looking.Go(func() { r.Reading, _ = s.look(ctx, r); r.Checked = time.Now() })
+			looking.Go(func() {
+				reading, _ := s.look(ctx, r) // the reading says it
+				r.take(reading, time.Now())
+			})
 		}
 	}
 	looking.Wait()
@@ -210,7 +232,7 @@ func (s *Service) Jobs(ctx context.Context, filter Filter, fresh bool) (Page[Job
 		if r := &records.Items[i]; r.Reading.Gone {
 			jobs.Total--
 		} else {
-			jobs.Items = append(jobs.Items, Job{Status: r.jobStatus(), Monitor: r.id})
+			jobs.Items = append(jobs.Items, Job{Status: r.jobStatus(), Monitor: r.id, Budget: r.allowance().budget()})
 		}
 	}
 	return jobs, context.Cause(ctx)

@@ -48,6 +48,9 @@ func TestHardDeadlineCountsFromTheWorksStart(t *testing.T) {
 	if m := b.awaitState(id, GaveUp); m.Status != controller.Working || !m.NextCheck.IsZero() {
 		t.Errorf("%+v", m.Summary)
 	}
+	if m := b.awaitState(id, GaveUp); !m.Budget.Near || m.Budget.Used < 9*3600 || !slices.Equal(m.Verbs, []string{"cancel", "retry"}) {
+		t.Errorf("%+v, %v", m.Budget, m.Verbs)
+	}
 	_, err := b.Retry(t.Context(), id, "ann")
 	b.check(err)
 	b.awaitChecks(id)

@@ -62,6 +62,8 @@ CREATE TABLE monitors (
 	reason     TEXT NOT NULL,
 	detail     TEXT NOT NULL,
 	listed     INTEGER NOT NULL,
+	allowance  TEXT,
+	began_at   INTEGER,
 	checked_at INTEGER,
 	due_at     INTEGER,
 	ended_at   INTEGER,
