@@ -63,13 +63,14 @@ func TestDamagedAgentIsReplaced(t *testing.T) {
 		"not ELF":   "\x00" + good[1:],
 	} {
 		s.Put(t, path, damaged)
-		s.on("status", job).Want("WORKING")
+		// Unlike status, list has no time limit that an upload on a loaded machine could pass.
+		s.on("list").OK().Says(job + ".*WORKING")
 		if now, _ := s.Read(t, path); now != good {
 			t.Errorf("an agent that is %s was not replaced", name)
 		}
 	}
 	check(t, os.Chmod(path, 0o600))
-	s.on("status", job).Want("WORKING")
+	s.on("list").OK().Says(job + ".*WORKING")
 	check(t, os.RemoveAll(filepath.Dir(path)))
 	s.on("cancel", job).OK()
 	s.on("status", job).Want("FAILED canceled")
@@ -141,8 +142,9 @@ func installFromCopy(t *testing.T) (program string) {
 		}
 		return os.WriteFile(filepath.Join(clone, path), content, 0o644)
 	}))
-	install := exec.Command("go", "install", "./cmd/jobmon")
-	install.Dir, install.Env = clone, append(os.Environ(), "GOBIN="+bin)
+	// These settings let it share the build cache with "make build".
+	install := exec.Command("go", "install", "-trimpath", "./cmd/jobmon")
+	install.Dir, install.Env = clone, append(os.Environ(), "GOBIN="+bin, "CGO_ENABLED=0")
 	output(t, install)
 	check(t, os.RemoveAll(clone))
 	return filepath.Join(bin, "jobmon")

@@ -75,20 +75,29 @@ func TestUncertainLaunchPrintsTheIDAndCanBeRepeated(t *testing.T) {
 	direct := newServer(t, lab.SSHOptions{})
 	direct.on("doctor").OK()
 	s, proxy := direct.proxied()
-	// The reply is still on its way when the job is seen to run.
-	proxy.SetDelay(500 * time.Millisecond)
-	args := LaunchArgs(s.Target, s.Job("hang"), "--id", "in-doubt")
-	launch := s.user.Start(args...)
-	s.AwaitStart(t, "in-doubt")
-	proxy.Refuse()
-	proxy.Cut()
-	if result := launch.Wait().Exit(5).Says("^hint: .*--id in-doubt"); result.Stdout != "in-doubt\n" {
-		result.Fatalf("want the id alone on stdout")
+	// The cut must come after the job's start and before the reply, which a loaded machine may miss.
+	for _, delay := range []time.Duration{500 * time.Millisecond, time.Second, 3 * time.Second} {
+		id := "in-doubt-" + uniqueWord()
+		args := LaunchArgs(s.Target, s.Job("hang"), "--id", id)
+		proxy.SetDelay(delay)
+		launch := s.user.Start(args...)
+		s.AwaitStart(t, id)
+		proxy.Refuse()
+		proxy.Cut()
+		result := launch.Wait()
+		proxy.SetDelay(0)
+		proxy.Recover()
+		if result.Code == 0 {
+			continue
+		}
+		if result.Exit(5).Says("^hint: .*--id " + id); result.Stdout != id+"\n" {
+			result.Fatalf("want the id alone on stdout")
+		}
+		s.user.Run(args...).OK().Says("already started")
+		s.wantStarts(id, 1)
+		return
 	}
-	proxy.SetDelay(0)
-	proxy.Recover()
-	s.user.Run(args...).OK().Says("already started")
-	s.wantStarts("in-doubt", 1)
+	t.Error("no launch was left in doubt")
 }
 
 func TestLogins(t *testing.T) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -166,14 +167,14 @@ func TestSudo(t *testing.T) {
 }
 
 // Stock SELinux policy lets a system unit start no program from a home directory.
-func TestUnitStartsTheSystemShellAndHoldsNoUserText(t *testing.T) {
+func TestUnitStartsASystemProgramAndHoldsNoUserText(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, asRoot(t, SharedSystemd(t)))
 	secret := "hunter2-" + uniqueWord()
 	job := s.user.With("TOKEN="+secret).Launch(s.Target, s.Job("print", "my-argument", "hang"), "--env", "MINE=my-value", "--secret-env", "TOKEN=env:TOKEN")
 	s.AwaitStart(t, job)
 	unit := s.administer(`systemctl show "*$3*"`, job)
-	if !strings.Contains(unit, "ExecStart={ path=/bin/sh ") || strings.Contains(unit, "my-argument") || strings.Contains(unit, "my-value") {
+	if !regexp.MustCompile(`ExecStart=\{ path=(/usr)?/bin/`).MatchString(unit) || strings.Contains(unit, "my-argument") || strings.Contains(unit, "my-value") {
 		t.Errorf("the unit is:\n%s", unit)
 	}
 	if strings.Contains(unit+s.administer(`ps -eww -o args; journalctl -o cat`), secret) {

@@ -17,19 +17,18 @@ import (
 )
 
 // Named is a host that is not the lab's, reached through jobmon alone with this program's own HOME,
-// SSH config and passwords. NAME=VALUE pairs override those. It is restarted only with JOBMON_TEST_REBOOT=1.
-// The jobs that ran its puppet are removed with the test.
-func Named(t testing.TB, address string, env ...string) *Target {
+// keys and passwords. An empty sshConfig means ssh's usual files. It is restarted only with
+// JOBMON_TEST_REBOOT=1. The jobs that ran its puppet are removed with the test.
+func Named(t testing.TB, address, sshConfig string) *Target {
 	t.Helper()
 	g := &Target{Host: address}
 	for _, name := range []string{"HOME", "SSH_AUTH_SOCK", "KRB5_CONFIG", "KRB5CCNAME", "JOBMON_PASSWORD", "JOBMON_SUDO_PASSWORD"} {
 		g.Env = append(g.Env, name+"="+os.Getenv(name))
 	}
-	g.Env = append(g.Env, env...)
 	if strings.HasPrefix(address, "winrm") && strings.Contains(address, "://") {
 		g.routeWinRM(t)
 	} else {
-		g.routeSSH(t)
+		g.routeSSH(t, sshConfig)
 	}
 	if os.Getenv("JOBMON_TEST_REBOOT") == "1" {
 		// A real restart may outlast a User's patience; jobmon has a limit of its own.
@@ -78,11 +77,11 @@ func (g *Target) routeWinRM(t testing.TB) {
 }
 
 // routeSSH allows a proxy unless the login already goes through one.
-func (g *Target) routeSSH(t testing.TB) {
+func (g *Target) routeSSH(t testing.TB, config string) {
 	t.Helper()
 	const proxyAlias = "jobmon-proxy-"
 	configs := `~/.ssh/config /etc/ssh/ssh_config`
-	if config := os.Getenv("JOBMON_SSH_CONFIG"); config != "" {
+	if config != "" {
 		configs = `"` + config + `"`
 	}
 	g.Stanza = fmt.Sprintf("Host * !%s*\n\tInclude %s\n", proxyAlias, configs)

@@ -38,7 +38,7 @@ var (
 func Main(m *testing.M) {
 	defer RemovePrograms()
 	// Most tests wait on a host, so more run at once than there may be cores. A flag that is given wins.
-	_ = flag.Set("test.parallel", "12")
+	_ = flag.Set("test.parallel", "8")
 	m.Run()
 }
 

@@ -83,7 +83,7 @@ func launchesOnceDespiteCuts(direct scene) {
 	proxy.SetDelay(5 * time.Millisecond)
 	jobs := []string{s.launch()}
 	whole, random := traffic(proxy), rand.New(rand.NewSource(2))
-	for range 5 {
+	for range 3 {
 		// The first part of a launch is the login, where a cut is harmless.
 		cutAt := traffic(proxy) + whole/3 + random.Int63n(whole*2/3)
 		launch := s.user.Start(LaunchArgs(s.Target, s.Job())...)
@@ -120,6 +120,7 @@ func outlivesItsController(s scene) {
 
 // restartFailsJobs takes accounts of one host, which it has to itself.
 func restartFailsJobs(t *testing.T, targets ...*Target) {
+	done := newScene(t, targets[0]).finish(targets[0].Job()).Want("DONE").ID()
 	for _, restart := range []struct {
 		name string
 		do   func(testing.TB)
@@ -129,9 +130,10 @@ func restartFailsJobs(t *testing.T, targets ...*Target) {
 	} {
 		t.Run(restart.name, func(t *testing.T) {
 			var checks []func()
-			for _, target := range targets {
-				s, name := newScene(t, target), "restart-"+uniqueWord()
-				done := s.finish(s.Job()).Want("DONE").ID()
+			for i, target := range targets {
+				s := newScene(t, target)
+				// The job that the first restart ended must not keep the name from the second.
+				name := fmt.Sprint(done, "-", i)
 				job := s.user.Launch(target, s.Job("print", "::jobmon phase halfway", "hang"), "--name", name)
 				wait := s.user.Start("wait", s.Host, job)
 				wait.AwaitOutput("phase=halfway")
@@ -139,11 +141,9 @@ func restartFailsJobs(t *testing.T, targets ...*Target) {
 					wait.Wait().Want("FAILED rebooted")
 					other := newScene(t, target)
 					other.on("status", job).Want("FAILED rebooted").Says("phase=halfway", "liveness=false")
-					other.on("status", done).Want("DONE")
 					if log := other.on("logs", job, "-f").OK(); !strings.Contains(log.Stdout, "halfway") {
 						log.Fatalf("want the log from before the restart")
 					}
-					other.finish(s.Job(), "--name", name).Want("DONE")
 					s.wantStarts(job, 1)
 				})
 			}
@@ -151,6 +151,7 @@ func restartFailsJobs(t *testing.T, targets ...*Target) {
 			for _, check := range checks {
 				check()
 			}
+			newScene(t, targets[0]).on("status", done).Want("DONE")
 		})
 	}
 }

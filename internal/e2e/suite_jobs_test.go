@@ -127,11 +127,6 @@ func (t tree) wantDead(s scene) {
 	}
 }
 
-func (t tree) awaitDead(s scene) {
-	s.Helper()
-	lab.Eventually(s.T, "the whole tree to end", func() bool { return t.alive(s) == "false false false" })
-}
-
 func cancelEndsTheTree(s scene) {
 	tree, command := newTree(s)
 	job := s.user.Launch(s.Target, command, "--grace", "2s")

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"jobmon/internal/lab"
@@ -82,7 +83,7 @@ var scenarios = map[string]func(scene){
 func TestSuite(t *testing.T) {
 	t.Parallel()
 	if address := os.Getenv("JOBMON_TEST_HOST"); address != "" {
-		target := Named(t, address)
+		target := Named(t, address, os.Getenv("JOBMON_SSH_CONFIG"))
 		t.Run("host", func(t *testing.T) { runScenarios(t, target) })
 		t.Run("restarts", func(t *testing.T) { restartFailsJobs(t, target) })
 		return
@@ -133,11 +134,15 @@ func runScenarios(t *testing.T, target *Target) {
 // The suite must stay able to stage its faults on a host that it reaches through jobmon alone.
 func TestNamedHostNeedsOnlyJobmon(t *testing.T) {
 	t.Parallel()
-	wine := WinRM(t, windows.New(t))
-	t.Run("winrm", func(t *testing.T) {
-		killedJobIsLost(newScene(t, Named(t, wine.Host, wine.Env...)))
+	server := OpenSSH(t, lab.SSHOptions{})
+	t.Run("lost", func(t *testing.T) {
+		s, _ := newScene(t, Named(t, server.Access.Alias, server.Access.Config)).proxied()
+		job := s.launch("hang")
+		s.KillJob(t, job)
+		s.on("wait", job).Want("FAILED lost")
 	})
-	if jobs := NewUser(t, wine).Jobs(wine); len(jobs) > 0 {
-		t.Errorf("jobs were left on the host: %+v", jobs)
+	dirs, _ := filepath.Glob(filepath.Join(server.Home, "jobmon-test*"))
+	if jobs := NewUser(t, server).Jobs(server); len(jobs)+len(dirs) > 0 {
+		t.Errorf("the host was left with %q and %+v", dirs, jobs)
 	}
 }
