@@ -83,8 +83,9 @@ type attempt struct {
 	// Blind is since when the source cannot be read.
 	Blind time.Time `json:"blind,omitzero"`
 	// Said holds the messages that have been sent.
-	Said     []string `json:"said,omitempty"`
-	Question string   `json:"question,omitempty"`
+	Said []string `json:"said,omitempty"`
+	// Questions holds the latest of the work's own that have been announced.
+	Questions []string `json:"questions,omitempty"`
 	episode
 }
 

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// maxTokens is how far back a progress token counts as seen before.
-	maxTokens = 32
+	// maxSeen is how far back a progress token or a question counts as seen before.
+	maxSeen = 32
 	// maxChanges is how many changes of status a history keeps.
 	maxChanges = 200
 	// doubtPatience is how long a job whose launch ended in doubt may take to appear.
@@ -63,7 +63,7 @@ func (r *record) time(reading *Reading, now time.Time) {
 		if len(r.Tokens) > 0 || reading.advanced.IsZero() {
 			r.Advanced = now
 		}
-		r.Tokens = append(r.Tokens[max(0, len(r.Tokens)-maxTokens+1):], token)
+		r.Tokens = keepLatest(r.Tokens, token)
 	}
 	r.Advanced = later(r.Advanced, reading.advanced)
 	quiet, limit := now.Sub(r.Advanced), r.Spec.Deadlines.Stalled
@@ -71,6 +71,10 @@ func (r *record) time(reading *Reading, now time.Time) {
 		reading.Status, reading.Reason = controller.Stalled, string(controller.ReasonNoProgress)
 		reading.Detail = fmt.Sprintf("no progress for %s; the threshold is %s", span(quiet), limit)
 	}
+}
+
+func keepLatest[T any](seen []T, value T) []T {
+	return append(seen[max(0, len(seen)-maxSeen+1):], value)
 }
 
 func span(d time.Duration) string { return new(controller.Seconds(d)).String() }
@@ -145,8 +149,8 @@ func (t *turn) react() {
 	case status.Settled():
 		t.open(t.say(EventSettled, "", ""))
 	}
-	if question := t.Reading.Question; question != "" && question != t.Question {
-		t.Question = question
+	if question := t.Reading.Question; question != "" && !slices.Contains(t.Questions, question) {
+		t.Questions = keepLatest(t.Questions, question)
 		t.announce(EventNeedsApproval, "it waits for a person", "", question)
 	}
 }

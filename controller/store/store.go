@@ -116,12 +116,6 @@ func (s *Store) Close() {
 	s.writer.Close()
 }
 
-// A Tx is a transaction. Now is when it began.
-type Tx struct {
-	*sql.Tx
-	Now time.Time
-}
-
 // Read calls read with one consistent view. It waits for no writer. Read may
 // call it again, if SQLite was busy.
 func (s *Store) Read(ctx context.Context, read func(*Tx) error) error {
@@ -150,7 +144,7 @@ func transact(ctx context.Context, db *sql.DB, do func(*Tx) error) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it fails after a commit
-	if err := do(&Tx{Tx: tx, Now: time.Now().UTC().Truncate(time.Millisecond)}); err != nil {
+	if err := do(&Tx{Tx: tx, Now: time.Now().UTC().Truncate(time.Millisecond), statements: map[string]*sql.Stmt{}}); err != nil {
 		return err
 	}
 	return tx.Commit()

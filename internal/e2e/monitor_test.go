@@ -180,7 +180,9 @@ actions:
 func TestProcessAndProbeMonitors(t *testing.T) {
 	t.Parallel()
 	w := newWatcher(t, Local(t))
-	w.daemon()
+	w.Configure("notifications: {desktop: true, webhook: " + w.hook.URL + "}")
+	tool := w.WriteFile("bin/notify-send", "#!/bin/sh\necho \"$@\" >>\"$0.calls\"\n")
+	w.daemon("PATH=" + filepath.Dir(tool) + ":" + os.Getenv("PATH"))
 	process := exec.CommandContext(t.Context(), "sh", "-c", "read line; echo 7 >exit")
 	process.Dir = w.Dir
 	stdin, err := process.StdinPipe()
@@ -199,6 +201,10 @@ func TestProcessAndProbeMonitors(t *testing.T) {
 		w.awaitSaid(id, event)
 		w.Run("monitor", "show", id).OK().Says("status: +" + status)
 	}
+	lab.Eventually(t, "the desktop's messages", func() bool {
+		calls, _ := os.ReadFile(tool + ".calls")
+		return strings.Count(string(calls), "-- jobmon: ") == 4
+	})
 }
 
 func TestMonitorsShareTheirHost(t *testing.T) {
