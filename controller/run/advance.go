@@ -177,8 +177,11 @@ func (s *state) tend(live *stage, mayClaim bool) {
 			s.stop(lane, stopStrategy, "another lane failed")
 		}
 	}
-	if !slices.ContainsFunc(live.lanes, (*Lane).holdsUp) {
-		s.judge(live)
+	if slices.ContainsFunc(live.lanes, (*Lane).holdsUp) {
+		return
+	}
+	if s.judge(live); live.State != StateSucceeded && live.step.Gate != nil && len(live.step.Revise) > 0 {
+		s.reviseAfterGate(live)
 	}
 }
 
@@ -213,9 +216,6 @@ func (s *state) judge(ended *stage) {
 		reason += "; " + withReason(ended.lanes[first].label(), ended.lanes[first].Reason)
 	}
 	s.endStage(ended, as, reason)
-	if checks := failedChecks(ended); ended.step.Kind == plan.KindGate && len(ended.step.Revise) > 0 && len(checks) > 0 {
-		s.reviseAfterGate(ended, checks)
-	}
 }
 
 // An outlook is what is left to do in a run.
@@ -324,6 +324,9 @@ func (s *state) end(outcome Condition, reason string) {
 	for _, step := range s.plan.Order {
 		for _, stage := range s.stages[step.ID] {
 			if stage.State != StateRunning {
+				continue
+			} else if !slices.ContainsFunc(stage.lanes, (*Lane).holdsUp) {
+				s.judge(stage)
 				continue
 			}
 			for _, lane := range stage.lanes {

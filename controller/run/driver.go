@@ -38,9 +38,9 @@ type driver struct {
 	urgent, routine chan struct{}
 }
 
-// drive works on a run until the context ends, the lease is lost, or enough is
-// true of a stored state. It leaves nothing running but the jobs.
-func (v *Service) drive(ctx context.Context, lease *store.Lease, pool *hosts.Pool, enough func(*state) bool) error {
+// drive works on a run until the context ends, the lease is lost, or goOn is
+// false of a stored state. It leaves nothing running but the jobs.
+func (v *Service) drive(ctx context.Context, lease *store.Lease, pool *hosts.Pool, goOn func(*state) bool) error {
 	d := &driver{
 		Service: v, lease: lease, pool: pool, tasks: map[attemptID]*task{}, reports: map[attemptID]report{},
 		urgent: make(chan struct{}, 1), routine: make(chan struct{}, 1),
@@ -51,7 +51,7 @@ func (v *Service) drive(ctx context.Context, lease *store.Lease, pool *hosts.Poo
 	for {
 		changed := v.store.Changed()
 		wake, err := d.turn(ctx)
-		if err != nil || enough(d.state) {
+		if err != nil || !goOn(d.state) {
 			return err
 		}
 		if err := d.await(ctx, changed, wake); err != nil {
@@ -175,10 +175,14 @@ func (d *driver) post(id attemptID, r report, urgent bool) {
 	d.mu.Lock()
 	d.reports[id] = r
 	d.mu.Unlock()
-	bell := d.routine
 	if urgent {
-		bell = d.urgent
+		ring(d.urgent)
+	} else {
+		ring(d.routine)
 	}
+}
+
+func ring(bell chan<- struct{}) {
 	select {
 	case bell <- struct{}{}:
 	default:

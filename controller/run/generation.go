@@ -60,8 +60,13 @@ func (s *state) revisionsBy(gate string) (count int) {
 	return count
 }
 
-func (s *state) reviseAfterGate(gate *stage, checks []Check) {
-	step, refusal := gate.step, s.noMoreGenerations()
+// reviseAfterGate opens a generation if a check said no, which it did not in a
+// gate that was canceled or could not be filled in.
+func (s *state) reviseAfterGate(gate *stage) {
+	step, checks, refusal := gate.step, failedChecks(gate), s.noMoreGenerations()
+	if len(checks) == 0 {
+		return
+	}
 	if s.revisionsBy(step.ID) >= s.limits.GateRevisions {
 		refusal = "it has reached its limit of " + plural(s.limits.GateRevisions, "revision")
 	}

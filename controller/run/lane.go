@@ -78,6 +78,9 @@ func (s *state) stop(lane *Lane, why Stop, reason string) {
 		return
 	}
 	if lane.Stop, lane.Reason = why, reason; lane.State == StateRunning && lane.mayHaveJob() {
+		if attempt := lane.attempt(); attempt.Reason == string(controller.ReasonMissing) || attempt.Reason == string(controller.ReasonVerify) {
+			attempt.Status = "" // its host answers, so the stop is worth waiting for
+		}
 		s.touchLane(lane)
 		s.tellOfLane(lane, "lane-stopping", "stopping job %s: %s", lane.attempt().Job, reason)
 		return

@@ -20,12 +20,24 @@ func (s *state) runClock(working bool) {
 	}
 }
 
-func (s *state) spent() time.Duration {
-	if s.Since.IsZero() {
-		return s.Spent
-	}
-	return s.Spent + max(0, s.now.Sub(s.Since))
+// A clock has Spent on it, and runs from Since unless that is zero.
+type clock struct {
+	Spent time.Duration `json:"spent,omitempty"`
+	Since time.Time     `json:"since,omitzero"`
 }
+
+func (c clock) at(now time.Time) time.Duration {
+	if c.Since.IsZero() {
+		return c.Spent
+	}
+	return c.Spent + max(0, now.Sub(c.Since))
+}
+
+func (c clock) meter(now time.Time, limit time.Duration) Meter {
+	return meter("wall_clock", c.at(now).Truncate(time.Second).Seconds(), limit.Seconds(), limit > 0)
+}
+
+func (s *state) spent() time.Duration { return s.at(s.now) }
 
 func (s *state) overdue() bool { return s.limits.WallClock > 0 && s.spent() >= s.limits.WallClock }
 
@@ -149,7 +161,7 @@ func (s *state) meters() []Meter {
 	return append([]Meter{
 		meter("generations", float64(len(s.Generations)), float64(l.Generations), true),
 		meter("gate_revisions", float64(revisions), float64(l.GateRevisions), true),
-		meter("wall_clock", s.spent().Truncate(time.Second).Seconds(), l.WallClock.Seconds(), l.WallClock > 0),
+		s.meter(s.now, l.WallClock),
 		meter("no_progress", s.quiet().Truncate(time.Second).Seconds(), l.NoProgress.Seconds(), l.NoProgress > 0),
 	}, s.counterMeters()...)
 }

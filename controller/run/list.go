@@ -57,8 +57,13 @@ func (v *Service) List(ctx context.Context, f Filter) (runs []Summary, total int
 		if err := tx.QueryRow(`SELECT count(*)`+picked, args...).Scan(&total); err != nil {
 			return err
 		}
-		runs, err = store.Select(tx, func(s *Summary) []any { return []any{store.JSON(s)} },
+		rows, err := store.Select(tx, func(s *storedSummary) []any { return []any{store.JSON(s)} },
 			`SELECT summary`+picked+` ORDER BY rowid DESC LIMIT ?6 OFFSET ?7`, append(args, f.Limit, f.Offset)...)
+		runs = make([]Summary, len(rows))
+		for i, row := range rows {
+			row.weigh(row.Clock.meter(tx.Now, row.WallClock))
+			runs[i] = row.Summary
+		}
 		return err
 	})
 	return runs, total, err

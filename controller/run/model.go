@@ -233,10 +233,8 @@ type head struct {
 	Counts      map[string]float64 `json:"counts,omitempty"`
 	// Warned holds the budgets whose passing has been told.
 	Warned []string `json:"warned,omitempty"`
-	// The wall clock has Spent on it, and runs from Since unless that is zero.
-	Spent      time.Duration `json:"spent,omitempty"`
-	Since      time.Time     `json:"since,omitzero"`
-	ProgressAt time.Time     `json:"progress_at"`
+	clock
+	ProgressAt time.Time `json:"progress_at"`
 }
 
 // A stage is a step in one generation.

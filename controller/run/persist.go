@@ -157,7 +157,7 @@ func (s *state) save(tx *store.Tx) error {
 	s.storedHead = string(head)
 	s.forgetChanges()
 	if _, err := tx.Exec(`UPDATE runs SET status = ?, busy = ?, version = ?, summary = ?, head = ? WHERE id = ?`,
-		s.Condition, s.Busy, s.version, store.JSON(s.summary()), s.storedHead, s.id); err != nil {
+		s.Condition, s.Busy, s.version, store.JSON(storedSummary{s.summary(), s.clock, s.limits.WallClock}), s.storedHead, s.id); err != nil {
 		return err
 	}
 	for _, name := range c.hosts {

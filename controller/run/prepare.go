@@ -102,15 +102,10 @@ type roster struct {
 
 // expand returns the names of the hosts that a HOST argument means.
 func (r *roster) expand(argument string) (names []string, err error) {
-	if _, known := r.named[argument]; known {
-		return []string{argument}, nil
-	}
-	for item := range strings.SplitSeq(argument, ",") {
-		if _, known := r.named[item]; !known {
-			break
-		} else if names = append(names, item); strings.Join(names, ",") == argument {
-			return names, nil
-		}
+	names = strings.Split(argument, ",")
+	distinct := len(slices.Compact(slices.Sorted(slices.Values(names)))) == len(names)
+	if distinct && !slices.ContainsFunc(names, func(name string) bool { return r.named[name].Name != name || name == "" }) {
+		return names, nil
 	}
 	hosts, err := r.api.Hosts(argument)
 	names = nil
@@ -124,6 +119,9 @@ func (r *roster) one(argument string) (*controller.Host, error) {
 	const fanOut = "host takes one host: fan out with each, and write host: ${{ item }}"
 	if strings.HasPrefix(argument, `["`) {
 		return nil, errors.New(fanOut)
+	}
+	if settings, known := r.named[argument]; known {
+		return r.api.Open(settings)
 	}
 	names, err := r.expand(argument)
 	if err != nil {
@@ -213,6 +211,7 @@ func (r *Prepared) previewStep(step *plan.Step, planned *PlannedStep, scope plan
 	} else if items, err = step.Items(scope, r.groups[step.ID]); err != nil {
 		return err
 	}
+	scope.Lanes = len(items)
 	for index, item := range items {
 		scope.Names["item"], scope.Names["index"] = plan.FromJSON(item), index
 		work, err := step.Fill(scope)

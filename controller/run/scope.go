@@ -111,7 +111,7 @@ func (s *state) scope(of *stage, lane *Lane) plan.Scope {
 		item, names["item"], names["index"] = lane.Item, plan.FromJSON(lane.Item), lane.Index
 	}
 	if !of.step.Late {
-		return plan.Scope{Names: names}
+		return plan.Scope{Names: names, Lanes: len(of.lanes)}
 	}
 	generation := s.generationOf(of)
 	steps, seed := map[string]any{}, map[string]any{}
@@ -128,7 +128,7 @@ func (s *state) scope(of *stage, lane *Lane) plan.Scope {
 		"origin": generation.Origin, "note": generation.Note,
 		"checks": plan.FromJSON([]byte(plan.Text(append([]Check{}, generation.Checks...)))),
 	}
-	return plan.Scope{Names: names}
+	return plan.Scope{Names: names, Lanes: len(of.lanes)}
 }
 
 // fill fills a step in for a lane, and holds it to the run's hosts.

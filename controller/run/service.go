@@ -3,12 +3,15 @@ package run
 import (
 	"cmp"
 	"context"
+	"database/sql"
+	"errors"
 	"maps"
 	"os"
 	"slices"
 	"time"
 
 	"jobmon/controller"
+	"jobmon/controller/config"
 	"jobmon/controller/store"
 )
 
@@ -120,6 +123,24 @@ func (v *Service) Source(ctx context.Context, run string) (path, text string, er
 		return nil
 	})
 	return path, text, err
+}
+
+// Host returns one of a run's hosts, with the settings that the run keeps for it.
+func (v *Service) Host(ctx context.Context, run, name string) (*controller.Host, error) {
+	var settings config.Host
+	err := v.store.Read(ctx, func(tx *store.Tx) error {
+		id, err := resolve(tx, run)
+		if err != nil {
+			return err
+		}
+		return tx.QueryRow(`SELECT settings FROM run_hosts WHERE run = ? AND name = ?`, id, name).Scan(store.JSON(&settings))
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, &store.NotFoundError{Kind: "host of that run", ID: name}
+	} else if err != nil {
+		return nil, err
+	}
+	return v.api.Open(settings)
 }
 
 // Events returns a run's events after a Seq, oldest first; with a limit above

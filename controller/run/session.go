@@ -103,15 +103,14 @@ func (in *Session) Attach(ctx context.Context, run string, report func(*Status, 
 	var driving sync.WaitGroup
 	defer driving.Wait()
 	defer stop(nil)
-	finished := make(chan struct{})
+	finished := make(chan struct{}, 1)
 	driving.Go(func() {
-		defer close(finished)
-		if err := in.keepDriving(ctx, id, seize); err != nil {
+		if err := in.keepDriving(ctx, id, seize, finished); err != nil {
 			stop(err)
 		}
 	})
 	patience := time.After(firstLook)
-	for done := finished; ; {
+	for {
 		changed := v.store.Changed()
 		var status *Status
 		var events []store.Event
@@ -136,13 +135,11 @@ func (in *Session) Attach(ctx context.Context, run string, report func(*Status, 
 		case <-changed:
 		case <-patience:
 			retrying = false
-		case <-done:
 		case <-ctx.Done():
 		}
 		select {
 		case <-time.After(watchEvery):
-		case <-done:
-			done = nil
+		case <-finished:
 		case <-ctx.Done():
 			return status, context.Cause(ctx)
 		}
@@ -156,9 +153,16 @@ func causeOr(ctx context.Context, err error) error {
 	return err
 }
 
-// keepDriving drives a run whenever its lease can be had, until nothing is left to do.
-func (in *Session) keepDriving(ctx context.Context, id string, seize bool) (err error) {
+// keepDriving drives a run whenever its lease can be had, and rings
+// finished when nothing is left to do.
+func (in *Session) keepDriving(ctx context.Context, id string, seize bool, finished chan<- struct{}) (err error) {
 	v := in.service
+	goOn := func(s *state) bool {
+		if s.settled() {
+			ring(finished)
+		}
+		return true
+	}
 	for ctx.Err() == nil {
 		changed := v.store.Changed()
 		if in.lease == nil && seize {
@@ -172,9 +176,7 @@ func (in *Session) keepDriving(ctx context.Context, id string, seize bool) (err 
 			in.lease, err = in.holder.Acquire(ctx, subject(id))
 		}
 		if err == nil {
-			if err = v.drive(ctx, in.lease, nil, func(s *state) bool { return s.Condition.Ended() && !s.Busy }); err == nil {
-				return nil
-			}
+			err = v.drive(ctx, in.lease, nil, goOn)
 		}
 		switch in.lease = nil; {
 		case errors.Is(err, store.ErrLeaseLost):

@@ -31,7 +31,7 @@ type Summary struct {
 	Generation int             `json:"generation"`
 	StepsDone  int             `json:"steps_done"`
 	StepsTotal int             `json:"steps_total"`
-	// Budget is the budget that is most used up, if there is one.
+	// Budget is the budget or wall clock that is most used up, if there is one.
 	Budget *Meter `json:"budget,omitempty"`
 	// Stopping counts the jobs that are still to be stopped.
 	Stopping    int       `json:"stopping"`
@@ -134,11 +134,24 @@ func (s *state) summary() Summary {
 		}
 	}
 	for _, m := range s.counterMeters() {
-		if most := summary.Budget; m.Limit != nil && (most == nil || m.Used**most.Limit > most.Used**m.Limit) {
-			summary.Budget = &m
-		}
+		summary.weigh(m)
 	}
+	summary.weigh(s.meter(s.now, s.limits.WallClock))
 	return summary
+}
+
+// weigh makes a meter the summary's budget, if no other is as used up.
+func (s *Summary) weigh(m Meter) {
+	if most := s.Budget; m.Limit != nil && (most == nil || m.Used**most.Limit > most.Used**m.Limit) {
+		s.Budget = &m
+	}
+}
+
+// A storedSummary lets a list read the wall clock, which runs between writes.
+type storedSummary struct {
+	Summary
+	Clock     clock         `json:"clock"`
+	WallClock time.Duration `json:"wall_clock"`
 }
 
 func (s *state) status(tx *store.Tx) (status *Status, err error) {

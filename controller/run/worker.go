@@ -60,7 +60,7 @@ func (v *Service) Work(ctx context.Context, holder *store.Holder) error {
 // serve drives one run for the daemon. A run that cannot be driven says so in
 // its events, and holds up no other.
 func (v *Service) serve(ctx context.Context, lease *store.Lease, pool *hosts.Pool) error {
-	err := v.drive(ctx, lease, pool, func(s *state) bool { return !s.Busy })
+	err := v.drive(ctx, lease, pool, func(s *state) bool { return s.Busy })
 	if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLeaseLost) {
 		_ = lease.Write(ctx, func(tx *store.Tx) error { // the database may be what failed
 			_, err := tx.Append(lease.Subject, "driver-failed", oneLine("the daemon will try again: %v", err), nil)

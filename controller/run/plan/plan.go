@@ -3,9 +3,13 @@
 package plan
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -22,6 +26,8 @@ const (
 	MaxLanes = 100_000
 	// MaxValue is the size in bytes of an input, an answer or a filled-in value.
 	MaxValue = 256 << 10
+	// MaxWork is the size in bytes of a step, filled in for all its lanes.
+	MaxWork = 64 << 20
 )
 
 // A Plan is a checked plan file. The doc tags are the text of the JSON Schema.
@@ -167,6 +173,9 @@ func Read(path string) (*Plan, error) {
 func Parse(path string, content []byte) (*Plan, error) {
 	p := &Plan{}
 	file, err := yamlfile.Decode(path, content, p)
+	if fault, ok := errors.AsType[*yamlfile.Error](err); ok && hasBareExpression(content, fault.Line) {
+		fault.Err = fmt.Errorf("%w; inside [ ] and { }, put quotes around a value with %s", fault.Err, opening)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -181,6 +190,13 @@ func Parse(path string, content []byte) (*Plan, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// hasBareExpression reports whether a line has an expression whose braces YAML
+// takes for its own.
+func hasBareExpression(content []byte, line int) bool {
+	lines := bytes.Split(content, []byte("\n"))
+	return line >= 1 && line <= len(lines) && regexp.MustCompile(`[\[{,][^"',]*\$\{\{`).Match(lines[line-1])
 }
 
 // Dir is where the plan's relative paths start.

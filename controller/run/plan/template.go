@@ -131,6 +131,8 @@ type Scope struct {
 	Names map[string]any
 	// Early is true before a run, when late expressions stay as written.
 	Early bool
+	// Lanes is how many lanes the step has.
+	Lanes int
 }
 
 func (e *expression) value(scope Scope) (any, error) {

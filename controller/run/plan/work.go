@@ -70,6 +70,13 @@ func (s *Step) Items(scope Scope, hosts []string) ([]json.RawMessage, error) {
 type filler struct {
 	scope Scope
 	err   error
+	size  int
+}
+
+func (f *filler) count(key string, size int) {
+	if f.size += size; f.size*max(f.scope.Lanes, 1) > MaxWork {
+		f.note(key, fmt.Errorf("filled in for all its lanes, the step is larger than %d MiB", MaxWork>>20))
+	}
 }
 
 func (f *filler) note(key string, err error) {
@@ -79,8 +86,12 @@ func (f *filler) note(key string, err error) {
 }
 
 func (f *filler) text(key string, t *Template) string {
+	if f.err != nil {
+		return ""
+	}
 	text, err := t.Fill(f.scope)
 	f.note(key, err)
+	f.count(key, len(text))
 	return text
 }
 
@@ -94,8 +105,12 @@ func (f *filler) filled(key string, t *Template) string {
 }
 
 func (f *filler) script(key string, t *Template) Script {
+	if f.err != nil {
+		return Script{}
+	}
 	script, err := t.script(f.scope, key != "cleanup")
 	f.note(key, err)
+	f.count(key, len(script.String()))
 	return script
 }
 
