@@ -99,6 +99,10 @@ func (a anchors) build(source ast.Node) (*node, error) {
 func (a anchors) buildList(source *ast.SequenceNode) (*node, error) {
 	built := &node{shape: list, line: lineOf(source)}
 	for _, item := range source.Values {
+		// Within braces, the parser takes any colon in a list for a key's.
+		if pair, ok := item.(*ast.MappingNode); ok && source.IsFlowStyle && pair.Start.Type != token.MappingStartType {
+			return nil, errorAt(lineOf(item), "put quotes around an item that holds a colon")
+		}
 		value, err := a.build(item)
 		if err != nil {
 			return nil, err

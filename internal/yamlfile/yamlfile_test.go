@@ -175,3 +175,13 @@ func TestDuration(t *testing.T) {
 		}
 	}
 }
+
+func TestAColonInAListWithinBracesIsNeverMisread(t *testing.T) {
+	var value any
+	if _, err := Decode("f", []byte("a: {ready: [tcp:80]}"), &value); err == nil || !strings.Contains(err.Error(), "f:1: put quotes") {
+		t.Errorf("got %v, %v", value, err)
+	}
+	if _, err := Decode("f", []byte(`a: {ready: ["tcp:80", {b: c}]}`), &value); err != nil {
+		t.Error(err)
+	}
+}
