@@ -70,6 +70,14 @@ type Launched struct {
 	OtherFiles bool `json:"other_files,omitempty"`
 }
 
+// Conflict returns a refusal if the job that had started is not the one asked for.
+func (l Launched) Conflict() error {
+	if !l.OtherFiles {
+		return nil
+	}
+	return marker.Refusef("job %s exists, and was launched with files of other content", l.Job).WithHint("choose another --id")
+}
+
 // An UncertainError means that the job may or may not have started. Launching
 // again with its ID is safe.
 type UncertainError struct {

@@ -158,9 +158,9 @@ as ./install.sh that only this machine has is uploaded.`,
 func (a *app) launch(l *lane, registrar *registrar, job controller.Job, wait bool) error {
 	job.OnReady, job.OnUpload = l.onReadiness(), l.onUpload()
 	launched, noteMonitor, err := registrar.launch(l.host, job)
-	if launched.OtherFiles {
-		err = hintedError{fmt.Errorf("job %s exists, and was launched with files of other content", job.ID), "choose another --id"}
-	} else if err != nil && l.many {
+	if err == nil {
+		err = launched.Conflict()
+	} else if l.many {
 		l.host.NoteUnstarted(job.ID, job.Name)
 	}
 	if !l.many && !a.json && (err == nil || errors.As(err, new(*controller.UncertainError))) {
