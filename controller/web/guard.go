@@ -1,0 +1,127 @@
+package web
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+)
+
+//go:embed page openapi.json
+var files embed.FS
+
+const (
+	tokenParameter = "token"
+	cookieLife     = 30 * 24 * time.Hour
+
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; " +
+		"form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+)
+
+// A guard admits the requests of one listener.
+//
+// A browser sends a cookie to every port of a host, and so to other users'
+// servers. The cookie therefore opens only the page's own files, and the API
+// takes nothing but the token.
+type guard struct {
+	token string
+	api   http.Handler
+	// address is the listener's, and ownName tells the host names that mean it.
+	address string
+	ownName func(string) bool
+}
+
+func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Cross-Origin-Opener-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+
+	own := url.URL{Scheme: "http", Host: r.Host}
+	if r.TLS != nil {
+		own.Scheme = "https"
+	}
+	forAPI := strings.HasPrefix(r.URL.Path, apiRoot+"/")
+	switch origin := r.Header.Get("Origin"); {
+	case !g.ownName(own.Hostname()):
+		fail(w, refusal{status: http.StatusForbidden, message: "the Host header does not name this server"})
+	case origin != "" && origin != own.String():
+		fail(w, refusal{status: http.StatusForbidden, message: "the request comes from another site's page"})
+	case !g.hasToken(r) && (forAPI || !g.hasCookie(r)):
+		header.Set("WWW-Authenticate", "Bearer")
+		fail(w, refusal{http.StatusUnauthorized, "the token is missing or wrong", `open the address that "jobmon ui" printed, or send its token as "Authorization: Bearer TOKEN"`})
+	case forAPI:
+		g.api.ServeHTTP(w, r)
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		header.Set("Allow", "GET, HEAD")
+		fail(w, refusal{status: http.StatusMethodNotAllowed, message: "the page's files can only be read"})
+	case r.URL.Path == "/proof":
+		g.prove(w, r)
+	default:
+		g.serveFile(w, r)
+	}
+}
+
+func (g *guard) sign(text string) string {
+	mac := hmac.New(sha256.New, []byte(g.token))
+	mac.Write([]byte(text))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+func (g *guard) hasToken(r *http.Request) bool {
+	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		given = r.URL.Query().Get(tokenParameter)
+	}
+	return hmac.Equal([]byte(given), []byte(g.token))
+}
+
+// cookie has a name of its own for each token, so that two servers can share a host.
+func (g *guard) cookie() *http.Cookie {
+	return &http.Cookie{
+		Name: "jobmon-" + g.sign("name")[:8], Value: g.sign("files"),
+		Path: "/", MaxAge: int(cookieLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	}
+}
+
+func (g *guard) hasCookie(r *http.Request) bool {
+	want := g.cookie()
+	given, err := r.Cookie(want.Name)
+	return err == nil && hmac.Equal([]byte(given.Value), []byte(want.Value))
+}
+
+// prove shows that this server has the token. A page that has lost its server
+// asks before it sends the token again: anyone may have taken the port meanwhile.
+func (g *guard) prove(w http.ResponseWriter, r *http.Request) {
+	_ = reply(w, http.StatusOK, map[string]string{
+		"address": g.address, "proof": g.sign("proof " + g.address + " " + r.URL.Query().Get("challenge")),
+	})
+}
+
+func (g *guard) serveFile(w http.ResponseWriter, r *http.Request) {
+	name := path.Clean("/" + r.URL.Path)
+	if name == "/" {
+		name = "/index.html"
+		cookie := g.cookie()
+		cookie.Secure = r.TLS != nil
+		http.SetCookie(w, cookie)
+	}
+	content, err := files.ReadFile("page" + name)
+	if err != nil {
+		fail(w, refusal{status: http.StatusNotFound, message: "the page has no file " + name})
+		return
+	}
+	// The system's table of types can be wrong, and then no script would run.
+	w.Header().Set("Content-Type", map[string]string{
+		".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml",
+	}[path.Ext(name)]+"; charset=utf-8")
+	_ = deliver(w, content) // nobody is left to tell
+}

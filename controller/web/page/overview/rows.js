@@ -1,0 +1,99 @@
+// Jobs, runs and monitors as rows of one table.
+import { list } from '../lib/api.js';
+import { h } from '../lib/dom.js';
+import { between, duration, joined, words } from '../lib/format.js';
+import { toJob, toMonitor, toRun } from '../lib/links.js';
+import { badge, meter, muted, outcome, table, time } from '../lib/parts.js';
+
+/**
+ * @typedef {object} Row
+ * @property {string} href
+ * @property {string} name
+ * @property {string} about
+ * @property {Node} state
+ * @property {string} [host]
+ * @property {string} detail
+ * @property {string | null} [began]
+ * @property {number | null} took
+ * @property {Parameters<typeof meter>[0]} [budget]
+ */
+
+/**
+ * @typedef {object} Choice
+ * @property {boolean} past
+ * @property {boolean} beside Whether jobs and runs have rows of their own.
+ * @property {boolean} look
+ * @property {string} outcome
+ * @property {string} host
+ * @property {string} origin
+ * @property {string} since
+ * @property {number} offset
+ * @property {number} limit
+ */
+
+/** @typedef {{rows: Row[], total: number}} Rows */
+
+const verdicts = ['working', 'stalled', 'unknown', 'done', 'failed'];
+const liveRuns = ['running', 'paused', 'needs-approval'];
+const endedRuns = ['done', 'no-op', 'failed', 'blocked', 'canceled', 'stalled', 'exhausted'];
+
+/** @param {Choice} c */
+const watched = (c) => ({ status: c.outcome, host: c.host, active: !c.past, ended: c.past, ended_since: c.since, offset: c.offset, limit: c.limit });
+
+/** @param {Api.MonitorJob} job @returns {Row} */
+const jobRow = (job) => ({
+  href: toJob(job.host, job.job ?? '', { monitor: job.monitor }), name: job.name ?? job.job ?? '', about: joined('job', job.name && job.job),
+  state: badge(job.status), host: job.host, detail: job.reason ? `${job.reason}: ${job.detail ?? ''}` : joined(job.phase, job.progress),
+  began: job.started_at, took: job.elapsed_s, budget: job.budget,
+});
+
+/** @param {Api.RunSummary} run @returns {Row} */
+const runRow = (run) => ({
+  href: toRun(run.id), name: run.plan, about: joined('run', run.id, run.origin), state: outcome(run.status, run.completion_state),
+  detail: joined(`${run.steps_done} of ${run.steps_total} steps`, run.generation > 1 && `generation ${run.generation}`, run.reason),
+  began: run.created_at, took: between(run.created_at, run.completed_at), budget: run.budget,
+});
+
+/** @param {Api.MonitorSummary} monitor @returns {Row} */
+const monitorRow = (monitor) => ({
+  href: toMonitor(monitor.id), name: monitor.reference, about: joined(`${words(monitor.type).toLowerCase()} monitor`, monitor.state), host: monitor.host,
+  state: h('span', { class: 'badges' }, badge(monitor.status), monitor.attention && monitor.attention !== monitor.status.toLowerCase() && badge(monitor.attention)),
+  detail: monitor.detail ?? monitor.reason ?? '', began: monitor.began_at, took: monitor.began_at ? between(monitor.began_at, monitor.ended_at) : null, budget: monitor.budget,
+});
+
+/** @template T @param {{items: T[], total: number}} page @param {(item: T) => Row} row @returns {Rows} */
+const rowsOf = (page, row) => ({ rows: page.items.map(row), total: page.total });
+
+/** @type {Record<string, {outcomes: string[], origins: string[], load: (c: Choice, signal: AbortSignal) => Promise<Rows>}>} */
+export const sources = {
+  jobs: {
+    outcomes: verdicts,
+    origins: ['launch'],
+    load: async (c, signal) => rowsOf(await list('/jobs', watched(c), signal), jobRow),
+  },
+  runs: {
+    outcomes: [...liveRuns, ...endedRuns],
+    origins: ['cli', 'web', 'api'],
+    async load(c, signal) {
+      const status = (c.past ? endedRuns : liveRuns).filter((name) => !c.outcome || name === c.outcome);
+      if (!status.length) return { rows: [], total: 0 };
+      return rowsOf(await list('/runs', { status, host: c.host, origin: c.origin, since: c.since, offset: c.offset, limit: c.limit }, signal), runRow);
+    },
+  },
+  monitors: {
+    outcomes: verdicts,
+    origins: ['job', 'run', 'github_actions', 'process', 'probe'],
+    load: async (c, signal) => rowsOf(await list('/monitors', { ...watched(c), type: c.origin, added: c.beside, look: c.look }, signal), monitorRow),
+  },
+};
+
+/** @param {Row[]} rows */
+export function workTable(rows) {
+  return table(['Status', 'Name', 'Host', 'Detail', 'Started', 'Elapsed', 'Budget'], rows.map((row) => ({
+    key: row.href,
+    cells: [
+      row.state, [h('a', { href: row.href }, row.name), h('small', {}, row.about)], row.host, row.detail && h('span', { class: 'clamp', title: row.detail }, muted(row.detail)),
+      time(row.began), duration(row.took), row.budget && meter(row.budget),
+    ],
+  })), 'work');
+}
