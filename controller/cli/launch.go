@@ -149,7 +149,7 @@ as ./install.sh that only this machine has is uploaded.`,
 		if f.many && !a.json {
 			a.printf("%s", job.ID)
 		}
-		registrar := &registrar{app: a}
+		registrar := &registrar{app: a, attended: *wait || a.json}
 		return f.run(*parallel, func(l *lane) error { return a.launch(l, registrar, job, *wait) })
 	}
 	return cmd

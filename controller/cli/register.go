@@ -57,17 +57,22 @@ func obstacleNote(obstacles monitor.Obstacles) string {
 // A registrar launches monitored jobs, and gives each note once for all hosts.
 type registrar struct {
 	*app
-	noted sync.Map
+	// attended is true if the user waits for the verdict, or a program reads the output.
+	attended bool
+	noted    sync.Map
 }
 
 func (r *registrar) launch(host *controller.Host, job controller.Job) (launched controller.Launched, note func(), err error) {
 	stateDir := r.api.Options().StateDir
 	launched, unmonitored, err := monitor.Launch(r.ctx, stateDir, host, job)
 	return launched, func() {
-		text := obstacleNote(monitor.ObstaclesToLaunch(stateDir, host))
+		obstacles := monitor.ObstaclesToLaunch(stateDir, host)
+		text := obstacleNote(obstacles)
 		switch {
 		case unmonitored != nil:
 			text = "the job runs unmonitored: " + unmonitored.Error()
+		case obstacles.NoDaemon && r.attended:
+			return
 		case text == "" && r.typedSecret.Load() && !job.Sudo:
 			text = "the daemon cannot get a credential that was typed; for monitoring, use an SSH agent or a password_ref"
 		}

@@ -100,7 +100,7 @@ func TestApprovalIsPinnedToItsAttempt(t *testing.T) {
 
 func TestWhatAPersonEndsGetsNoRemedy(t *testing.T) {
 	b := newBed(t, "")
-	canceled, _ := b.watch(run{Conclusion: "cancelled"}, rerunOnFailure) //nolint:misspell // GitHub's spelling
+	canceled, _ := b.watch(run{Conclusion: "cancelled"}, rerunOnFailure)
 	if m := b.awaitState(canceled, Finished); m.Reason != controller.ReasonCanceled || len(m.PastRequests) > 0 || m.Attention != "" {
 		t.Errorf("%+v", m)
 	}

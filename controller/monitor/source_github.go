@@ -94,7 +94,7 @@ func conclude(reading *Reading, run github.Run) {
 		reading.Status = controller.Done
 	case "failure", "timed_out", "startup_failure":
 		reading.Status = controller.Failed
-	case "cancelled": //nolint:misspell // GitHub's spelling
+	case "cancelled":
 		reading.Status, reading.Reason, reading.Canceled = controller.Failed, string(controller.ReasonCanceled), true
 	default:
 		// action_required and stale say nothing of how the work went.

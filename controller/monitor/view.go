@@ -21,7 +21,9 @@ type Summary struct {
 	// Reference names the work, and Source says all three in words.
 	Reference string `json:"reference"`
 	Source    string `json:"source"`
-	State     State  `json:"state"`
+	// Name is a job's, if it has one.
+	Name  string `json:"name,omitempty"`
+	State State  `json:"state"`
 	// Attention says why a person should look: needs-approval, failed, stalled,
 	// unhealthy, late, gave-up or exhausted.
 	Attention controller.Text    `json:"attention"`
@@ -112,11 +114,12 @@ func page[T any](tx *store.Tx, f Filter, where, order, columns string, scan func
 	return p, errors.Join(err, tx.QueryRow(`SELECT count(*)`+matching, args...).Scan(&p.Total))
 }
 
-const summaryColumns = `id, type, host, reference, state, attention, status, reason, detail, created_at, checked_at, max(due_at, created_at, coalesce(checked_at, 0)), ended_at, began_at, allowance`
+const summaryColumns = `id, type, host, reference, state, attention, status, reason, detail, created_at, checked_at, max(due_at, created_at, coalesce(checked_at, 0)), ended_at, began_at, allowance,
+	coalesce(memory ->> '$.name', memory ->> '$.reading.job.name', '')`
 
 func (s *Summary) columns() []any {
 	return []any{&s.ID, &s.Type, &s.Host, &s.Reference, &s.State, &s.Attention, &s.Status, &s.Reason, &s.Detail,
-		store.Time(&s.CreatedAt), store.Time(&s.CheckedAt), store.Time(&s.NextCheck), store.Time(&s.EndedAt), store.Time(&s.BeganAt), store.JSON(&s.allowance)}
+		store.Time(&s.CreatedAt), store.Time(&s.CheckedAt), store.Time(&s.NextCheck), store.Time(&s.EndedAt), store.Time(&s.BeganAt), store.JSON(&s.allowance), &s.Name}
 }
 
 // complete fills in what follows from the columns.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -76,9 +78,10 @@ func TestTwoDaemonsKilledAndSuspended(t *testing.T) {
 			f.kind = "success"
 		}
 		run := monitortest.Run{AfterRerun: "success"}
-		if f.kind == "late" {
+		switch f.kind {
+		case "late":
 			run.Started = time.Now().Add(-4 * time.Hour)
-		} else if f.kind == "launch" {
+		case "launch":
 			action = fmt.Sprintf(`on_success: [{type: launch, command: [sh, -c, "echo >>ran-%d"]}]`, i)
 		}
 		f.id, f.run = r.watch(run, "every: 3s\nactions: {"+action+"}")
@@ -86,7 +89,7 @@ func TestTwoDaemonsKilledAndSuspended(t *testing.T) {
 	}
 	// Only a monitor that has been seen stalled may move on, so that what it must say is known.
 	ended := map[*fate]bool{}
-	advance := func(some []*fate, approvals int) {
+	advance := func(some []*fate) {
 		for _, f := range some {
 			if !ended[f] && (f.kind != "late" || len(r.hook.Events(f.id)) > 0) {
 				ended[f] = true
@@ -97,25 +100,21 @@ func TestTwoDaemonsKilledAndSuspended(t *testing.T) {
 				})
 			}
 		}
-		for _, waiting := range r.list(monitor.Filter{State: monitor.Waiting}) {
-			if f := byID[waiting.ID]; f.kind != "unapproved" && approvals > 0 {
-				for _, request := range r.show(f.id).Requests {
-					if _, err := r.monitors.Approve(t.Context(), f.id, request.ID, "test"); err == nil {
-						f.approvals, approvals = f.approvals+1, approvals-1
-					}
-				}
-			}
-		}
 	}
+	approving, stopApproving := context.WithCancel(t.Context())
+	var approver sync.WaitGroup
+	defer approver.Wait()
+	defer stopApproving()
+	approver.Go(func() { r.keepApproving(approving, byID) })
 
 	start := func() *Process { return r.With("JOBMON_LEASE_TERM=1s").Start("daemon") }
 	daemons, suspended := []*Process{start(), start()}, make([]int, 2)
 	for blow := range blows {
 		victim := random.IntN(2)
 		daemons[victim].AwaitOutput("the daemon has started")
-		advance(fates[2*blow:2*blow+2], 2)
-		time.Sleep(time.Duration(random.IntN(120)) * time.Millisecond) // where the blow lands
-		if random.IntN(2) == 0 {
+		advance(fates[2*blow : 2*blow+2])
+		time.Sleep(time.Duration(random.IntN(250)) * time.Millisecond) // where the blow lands
+		if random.IntN(3) == 0 {
 			daemons[victim].Signal(syscall.SIGKILL)
 			daemons[victim].Wait()
 			daemons[victim] = start()
@@ -138,16 +137,35 @@ func TestTwoDaemonsKilledAndSuspended(t *testing.T) {
 	r.daemon()
 	r.daemon()
 	lab.Eventually(t, "every monitor's end", func() bool {
-		advance(fates, monitors)
+		advance(fates)
 		return len(ended) == monitors && !slices.ContainsFunc(r.list(monitor.Filter{Active: true}), func(m monitor.Summary) bool {
 			return byID[m.ID] == nil || byID[m.ID].kind != "unapproved" || m.State != monitor.Waiting
 		})
 	})
+	stopApproving()
+	approver.Wait()
 	interrupted := 0
 	for i, f := range fates {
 		interrupted += r.audit(f, filepath.Join(r.Dir, fmt.Sprint("ran-", i)))
 	}
 	t.Logf("%d of the reruns were interrupted", interrupted)
+}
+
+// keepApproving approves all but the "unapproved", until the context ends. What fails is tried again.
+func (r rig) keepApproving(ctx context.Context, fates map[string]*fate) {
+	for store.Sleep(ctx, 200*time.Millisecond) {
+		waiting, _ := r.monitors.List(ctx, monitor.Filter{State: monitor.Waiting})
+		for _, item := range waiting.Items {
+			if f := fates[item.ID]; f.kind != "unapproved" {
+				m, _ := r.monitors.Show(ctx, f.id, false)
+				for _, request := range m.Requests {
+					if _, err := r.monitors.Approve(ctx, f.id, request.ID, "test"); err == nil {
+						f.approvals++
+					}
+				}
+			}
+		}
+	}
 }
 
 // audit compares a monitor's history, messages and effects with its fate, and returns how many acts failed.
@@ -174,6 +192,9 @@ func (r rig) audit(f *fate, ranFile string) (failedActs int) {
 		"success": {"settled"}, "late": {"stalled", "soft-deadline", "settled"}, "unapproved": {"settled", "needs-approval"},
 		"launch": {"settled", "needs-approval"}, "rerun": slices.Concat([]string{"settled"}, asked, []string{"settled"}),
 	}[f.kind]
+	if f.kind == "late" && counts["resumed"] > 0 {
+		want = slices.Insert(want, 2, "resumed") // its job ended between the reads of the run and of its jobs
+	}
 	ran, _ := os.ReadFile(ranFile)
 	effects, wantEffects := r.github.Change(f.run, nil).Reruns+len(ran), map[string]int{"rerun": 1, "launch": 1}[f.kind]
 	if m.State == monitor.Exhausted && counts["action-failed"] == 3 {

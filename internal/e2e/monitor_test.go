@@ -95,7 +95,7 @@ func TestLaunchIsMonitoredWithNoTyping(t *testing.T) {
 	job := launch.ID()
 	w.TryLaunch(target, target.Job("await", gate, "exit", "3"), "--stall-after", "1s", "--id", job).OK()
 	w.TryLaunch(target, []string{"no-such-program"}).Exit(2)
-	removed := w.TryLaunch(target, target.Job(), "--wait").OK().ID()
+	removed := w.TryLaunch(target, target.Job(), "--wait").OK().Omits("unmonitored").ID()
 	w.Run("list").OK().Says(removed+` .*DONE`, job+` .*(WORKING|STALLED)`)
 	w.Run("rm", target.Host, removed).OK()
 	w.Run("list").OK().Omits(removed)
@@ -123,7 +123,8 @@ func TestLaunchOutlivesABrokenDatabase(t *testing.T) {
 	w := newWatcher(t, target)
 	database, junk := filepath.Join(w.StateDir, "jobmon.db"), strings.Repeat("junk", 2000)
 	check(t, os.WriteFile(database, []byte(junk), 0o600))
-	job := w.TryLaunch(target, target.Job(), "--wait").OK().Says("unmonitored").ID()
+	job := w.TryLaunch(target, target.Job()).OK().Says("unmonitored").ID()
+	w.Wait(target, job, "DONE")
 	w.Run("status", target.Host, job).Want("DONE")
 	w.Run("monitor", "list").Refused("jobmon.db is damaged")
 	w.Run("daemon").Refused("jobmon.db is damaged")
@@ -160,6 +161,7 @@ actions:
 	w.awaitSaid(id, "settled", "needs-approval", "needs-approval", "settled", "needs-approval")
 	w.Wait(target, "next", "DONE")
 	w.Run("list").OK().Says(`next +DONE`)
+	w.Run("monitor", "list", "--json").OK().Says(`"name":"next"`)
 	for _, name := range []string{"fixed", "next"} {
 		if content, _ := os.ReadFile(filepath.Join(w.Dir, name)); string(content) != "\n" {
 			t.Errorf("%s holds %q", name, content)
