@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")"
 
 packages=(
+	chromium
 	dropbear-bin
 	git
 	libvirt-clients

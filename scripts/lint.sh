@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs every static check, and fails at the end if any did.
-# Needs golangci-lint, shellcheck and mypy.
+# Needs golangci-lint, shellcheck, mypy and tsc.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 status=0
@@ -29,4 +29,5 @@ for os in darwin windows; do
 done
 check_files '*.sh' shellcheck .ci/run
 check_files '*.py' mypy --disallow-untyped-defs --ignore-missing-imports --scripts-are-modules --cache-dir=/dev/null
+check tsc --project controller/web
 exit $status

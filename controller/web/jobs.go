@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -108,10 +109,7 @@ func (a *API) jobEndpoints() []endpoint {
 
 func (a *API) launch(c call, host *controller.Host, in launchRequest) (launchReply, error) {
 	launched, unmonitored, err := monitor.Launch(c, a.Store.Dir(), host, in.job(a.Dir))
-	if launched.OtherFiles {
-		err = refusal{http.StatusConflict, "job " + in.ID + " exists, and was launched with files of other content", "choose another id"}
-	}
-	if unmonitored != nil {
+	if err = cmp.Or(err, launched.Conflict()); unmonitored != nil {
 		return launchReply{launched, unmonitored.Error()}, err
 	}
 	return launchReply{Launched: launched}, err

@@ -2,7 +2,7 @@
 import { act, get, path, withQuery } from '../lib/api.js';
 import { confirm } from '../lib/dialog.js';
 import { h, patch, slot } from '../lib/dom.js';
-import { amount, ago, duration, joined } from '../lib/format.js';
+import { amount, ago, duration, joined, why } from '../lib/format.js';
 import { toMonitor, toRun } from '../lib/links.js';
 import { live, refresh } from '../lib/live.js';
 import { badge, button, card, code, empty, facts, heading, muted, time, toneOf } from '../lib/parts.js';
@@ -11,13 +11,15 @@ import { readiness, timeline } from './timeline.js';
 
 /** @param {import('../main.js').Visit} visit */
 export async function show({ root, parts: [host, job], query, signal }) {
-  const url = path`/hosts/${host}/jobs/${job}`;
   const owner = { monitor: query.get('monitor'), run: query.get('run') };
   const [top, side] = [slot(), slot()];
   root.append(top);
   patch(top, heading({ kind: 'Job', title: job }), empty(`Asking ${host}…`));
   /** @type {Api.Status} */
-  let status = await get(url, owner, signal).finally(() => patch(top, heading({ kind: 'Job', title: job })));
+  let status = await get(path`/hosts/${host}/jobs/${job}`, owner, signal).finally(() => patch(top, heading({ kind: 'Job', title: job })));
+  // A name may come to mean a newer job.
+  const id = status.job ?? job;
+  const url = path`/hosts/${host}/jobs/${id}`;
   /** @type {Api.Monitor | null} */
   let monitor = null;
   /** @type {[Api.Lines, Api.Epoch[]]} */
@@ -34,16 +36,13 @@ export async function show({ root, parts: [host, job], query, signal }) {
     if (turn(status) !== marksAt) refresh();
   });
   const failure = live(signal, async () => {
-    monitor = owner.run ? null : await get(path`/monitors/${owner.monitor ?? status.job ?? job}`, { history: true }, signal).catch(() => null);
+    monitor = owner.run ? null : await get(path`/monitors/${owner.monitor ?? id}`, { history: true }, signal).catch(() => null);
     if (monitor?.host !== host) monitor = null;
+    if (log.ended && !status.final) status = await get(url, owner, signal);
     const now = turn(status);
     if (now !== marksAt && status.status !== 'UNKNOWN' && !status.last_known) {
       [marks, epochs] = await Promise.all([get(url + '/marks', owner, signal), get(url + '/epochs', owner, signal)]);
       marksAt = now;
-    } else if (!log.ended && !status.final && !status.last_known && status.status !== 'UNKNOWN') {
-      // The host pushes only news, and the ages move on without any.
-      const fresh = await get(url, owner, signal);
-      if (!status.final && Date.parse(fresh.checked_at) > Date.parse(status.checked_at)) status = fresh;
     }
     draw();
   });
@@ -59,7 +58,7 @@ const turn = (s) => JSON.stringify([s.status, s.reason, s.phase, s.epoch, s.atte
 
 /** @param {Api.Status} status @param {string} cancel @param {string} remove @param {Api.Monitor | null} monitor @param {string | null} run */
 function header(status, cancel, remove, monitor, run) {
-  const title = status.name ?? status.job ?? '?';
+  const title = status.name ?? status.job ?? `A job on ${status.host}`;
   return heading({
     kind: 'Job', title, state: badge(status.status),
     about: [joined(status.host, status.name && status.job), monitor && [' · ', h('a', { href: toMonitor(monitor.id) }, 'Monitor')], run && [' · ', h('a', { href: toRun(run) }, 'Run')]],
@@ -76,7 +75,7 @@ function header(status, cancel, remove, monitor, run) {
 /** @param {Api.Status} status */
 function explanation({ status, reason, detail, hint, last_known: last, dropped_bytes: dropped }) {
   return (reason || dropped) && h('div', { class: `notice ${toneOf(status).tone}`, 'data-key': 'reason' },
-    reason && h('p', {}, h('strong', {}, reason), detail && `: ${detail}`),
+    reason && h('p', {}, h('strong', {}, 'Reason: '), why(reason, detail)),
     last && h('p', {}, 'Last known: ', joined(last.status, ago(last.age_s), last.phase, last.progress)),
     dropped && h('p', {}, `${amount(dropped)} bytes of output are missing from the log.`),
     hint && h('p', { class: 'muted' }, 'Hint: ', hint));

@@ -63,6 +63,13 @@ export const words = (name) => name.charAt(0).toUpperCase() + name.slice(1).toLo
 export const joined = (...parts) => parts.filter(Boolean).join(' · ');
 
 /**
+ * A reason with its detail, said once.
+ * @param {string | null} [reason]
+ * @param {string | null} [detail]
+ */
+export const why = (reason, detail) => (reason && detail && !detail.startsWith(reason) ? `${reason}: ${detail}` : detail ?? reason ?? '');
+
+/**
  * Shows an argument vector so that each argument's bounds are clear.
  * @param {string[]} argv
  */

@@ -83,7 +83,7 @@ export function card(title, aside, ...children) {
  * @param {([string, any] | false | '' | 0 | null | undefined)[]} entries
  */
 export function facts(entries, look = 'facts') {
-  return h('dl', { class: look }, entries.map((entry) => entry && h('div', { 'data-key': entry[0] }, h('dt', {}, entry[0]), h('dd', {}, entry[1] ?? '?'))));
+  return h('dl', { class: look }, entries.map((entry) => Array.isArray(entry) && h('div', { 'data-key': entry[0] }, h('dt', {}, entry[0]), h('dd', {}, entry[1] ?? '?'))));
 }
 
 /** @param {string[]} columns @param {{key: string, cells: any[]}[]} rows @param {string} look */

@@ -84,7 +84,7 @@ const delivery = (d) => h('div', { class: 'delivery' }, badge(d.state), ' ',
 /** @param {Api.Monitor} monitor */
 function history({ history = [] }) {
   return card('History', muted(plural(history.length, 'event')), history.length === 0 ? empty('Nothing has happened yet.') : feed([...history].reverse().map((event) => ({
-    key: String(event.seq), at: event.at, state: event.data?.status ?? event.event, title: h('strong', {}, words(event.event)),
+    key: String(event.seq), at: event.at, state: ['status', 'settled'].includes(event.event) ? event.data?.status : event.event, title: h('strong', {}, words(event.event)),
     detail: [
       event.message, event.deliveries?.map(delivery),
       event.event === 'logs' && event.data?.map((/** @type {{name: string, text: string}} */ log) => h('details', {}, h('summary', {}, log.name), h('pre', { tabindex: 0 }, log.text))),

@@ -76,7 +76,7 @@ function toolbar(view, query) {
   };
   /** @type {(name: string, label: string, options: string[][]) => Node} */
   const select = (name, label, options) => h('label', {}, label, h('select', { name },
-    [['', 'Any'], ...options].map(([value, text]) => h('option', { value, selected: value === query.get(name) }, text))));
+    [['', name === 'only' ? 'All' : 'Any'], ...options].map(([value, text]) => h('option', { value, selected: value === query.get(name) }, text))));
   /** @param {string[]} values */
   const options = (values) => [...new Set(values)].map((value) => [value, { cli: 'CLI', api: 'API', github_actions: 'GitHub Actions' }[value] ?? words(value)]);
   return h('div', { class: 'toolbar' },
@@ -86,7 +86,7 @@ function toolbar(view, query) {
       select('outcome', 'Outcome', options(shown.flatMap((source) => source.outcomes))),
       h('label', {}, 'Host', h('input', { name: 'host', type: 'search', list: 'hosts', placeholder: 'Any', value: query.get('host'), autocomplete: 'off' })),
       select('origin', 'Origin', options(shown.flatMap((source) => source.origins))),
-      select('only', 'Only', [['today', 'Ended today'], ...(view === 'monitors' ? [['look', 'Needs a look']] : [])])));
+      select('only', 'Show', [['today', 'Ended today'], ...(view === 'monitors' ? [['look', 'Needs a look']] : [])])));
 }
 
 /** @param {URLSearchParams} query @param {string} name */
@@ -112,7 +112,7 @@ async function work(view, query, signal) {
       : total > rows.length && h('div', { class: 'pager' }, muted(`The newest ${rows.length}. See all`),
         pages.map((page, i) => page.total > 0 && h('a', { href: toOverview({ ...Object.fromEntries(query), view: chosen[i][0] }) }, plural(page.total, chosen[i][0].slice(0, -1)))));
     const nothing = filtered ? 'None matches these filters.' : { active: 'Nothing is running.', past: 'Nothing has ended yet.' }[part];
-    return { total, card: card(words(part), muted(amount(total)), total ? workTable(rows) : empty(nothing), paging) };
+    return { total, card: card(words(part), muted(amount(total)), total ? workTable(rows, choice.past) : empty(nothing), paging) };
   };
 
   const [active, past] = await Promise.all([section('active'), section('past')]);

@@ -1,7 +1,7 @@
 // Jobs, runs and monitors as rows of one table.
 import { list } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { between, duration, joined, words } from '../lib/format.js';
+import { ago, between, duration, joined, why, words } from '../lib/format.js';
 import { toJob, toMonitor, toRun } from '../lib/links.js';
 import { badge, meter, muted, outcome, table, time } from '../lib/parts.js';
 
@@ -40,10 +40,19 @@ const endedRuns = ['done', 'no-op', 'failed', 'blocked', 'canceled', 'stalled', 
 /** @param {Choice} c */
 const watched = (c) => ({ status: c.outcome, host: c.host, active: !c.past, ended: c.past, ended_since: c.since, offset: c.offset, limit: c.limit });
 
+/**
+ * An old look at work that had not ended must not pass for the present.
+ * @param {{status: string, checked_at?: string}} work
+ */
+function staleness({ status, checked_at: checked }) {
+  const age = checked && Date.parse(checked) > 0 ? between(checked) : 0;
+  return age > 90 && status !== 'DONE' && status !== 'FAILED' && `last checked ${ago(age)}`;
+}
+
 /** @param {Api.MonitorJob} job @returns {Row} */
 const jobRow = (job) => ({
   href: toJob(job.host, job.job ?? '', { monitor: job.monitor }), name: job.name ?? job.job ?? '', about: joined('job', job.name && job.job),
-  state: badge(job.status), host: job.host, detail: job.reason ? `${job.reason}: ${job.detail ?? ''}` : joined(job.phase, job.progress),
+  state: badge(job.status), host: job.host, detail: joined(staleness(job), job.reason ? why(job.reason, job.detail) : joined(job.phase, job.progress)),
   began: job.started_at, took: job.elapsed_s, budget: job.budget,
 });
 
@@ -58,7 +67,8 @@ const runRow = (run) => ({
 const monitorRow = (monitor) => ({
   href: toMonitor(monitor.id), name: monitor.reference, about: joined(`${words(monitor.type).toLowerCase()} monitor`, monitor.state), host: monitor.host,
   state: h('span', { class: 'badges' }, badge(monitor.status), monitor.attention && monitor.attention !== monitor.status.toLowerCase() && badge(monitor.attention)),
-  detail: monitor.detail ?? monitor.reason ?? '', began: monitor.began_at, took: monitor.began_at ? between(monitor.began_at, monitor.ended_at) : null, budget: monitor.budget,
+  detail: joined(staleness(monitor), why(monitor.reason, monitor.detail)), began: monitor.began_at, took: monitor.budget?.used ?? (monitor.began_at ? between(monitor.began_at, monitor.ended_at) : null),
+  budget: monitor.budget,
 });
 
 /** @template T @param {{items: T[], total: number}} page @param {(item: T) => Row} row @returns {Rows} */
@@ -87,13 +97,17 @@ export const sources = {
   },
 };
 
-/** @param {Row[]} rows */
-export function workTable(rows) {
+/**
+ * Work that has ended shows a monitor's deadline only if it came near it.
+ * @param {Row[]} rows
+ * @param {boolean} past
+ */
+export function workTable(rows, past) {
   return table(['Status', 'Name', 'Host', 'Detail', 'Started', 'Elapsed', 'Budget'], rows.map((row) => ({
     key: row.href,
     cells: [
       row.state, [h('a', { href: row.href }, row.name), h('small', {}, row.about)], row.host, row.detail && h('span', { class: 'clamp', title: row.detail }, muted(row.detail)),
-      time(row.began), duration(row.took), row.budget && meter(row.budget),
+      time(row.began), duration(row.took), row.budget && (!past || row.budget.near || row.budget.name !== 'deadline') && meter(row.budget),
     ],
   })), 'work');
 }

@@ -57,7 +57,7 @@ function fill(root, form, names) {
   const look = async (insist = false) => {
     const turn = ++latest;
     const changed = Object.keys(given(limits)).length;
-    patch(overrides, changed ? `${changed} changed for this run` : joined(...form.limits.filter((limit) => limit.value !== '0').map((limit) => `${limit.name} ${limit.value}`)));
+    patch(overrides, changed ? `${changed} changed for this run` : joined(...form.limits.filter((limit) => limit.value !== '0').map((limit) => `${limit.name}=${limit.value}`)));
     try {
       const prepared = await act('/plans/dry-run', request());
       if (turn === latest) patch(preview, planned(prepared, insist));
@@ -76,7 +76,7 @@ function fill(root, form, names) {
     look(true);
   };
   root.append(
-    heading({ kind: 'New run', title: form.plan, about: joined(form.description, form.path) }),
+    heading({ kind: 'New run', title: form.plan, about: [form.description, h('small', {}, form.path)] }),
     h('div', { class: 'columns even' },
       card('Inputs', null, h('form', { class: 'body stack', novalidate: true, onsubmit, onchange: () => look() },
         inputs.length ? inputs.map((input) => input.element) : muted('This plan takes no inputs.'),

@@ -20,7 +20,7 @@ export function generations(run) {
       g.score !== null && h('span', {}, `score ${amount(g.score)}`), g.number === run.best_generation && badge('done', 'Best')),
     detail: [
       h('div', {}, joined(`Origin: ${origin(g)}`, g.parent > 0 && `parent ${g.parent}`, g.seed !== g.parent && `seeded from ${g.seed}`)),
-      g.note && h('div', {}, `“${g.note}”`), checks(g.failed_checks),
+      g.note && h('div', {}, `“${g.note}”`), g.failed_checks && [h('div', {}, 'It was handed these checks from before:'), checks(g.failed_checks)],
       run.generations.length > 1 && h('div', { class: 'controls' },
         g.parent > 0 && h('a', { class: 'button small', href: toDiff(`${run.id}@${g.parent}`, `${run.id}@${g.number}`) }, `Diff with ${g.parent}`),
         controls(run.verbs.filter((verb) => verb === 'fork'), { run, name: `generation ${g.number}`, target: { generation: g.number } }, 'small')),

@@ -1,7 +1,7 @@
 // One run, live.
 import { get, path } from '../lib/api.js';
 import { h, patch, slot } from '../lib/dom.js';
-import { amount, between, duration, joined, plural } from '../lib/format.js';
+import { amount, between, duration, plural } from '../lib/format.js';
 import { toForm, toMonitor } from '../lib/links.js';
 import { live } from '../lib/live.js';
 import { badge, card, code, empty, facts, feed, heading, meter, muted, outcome, scroller, time, toneOf } from '../lib/parts.js';
@@ -36,8 +36,8 @@ export function show({ root, parts: [id], signal }) {
     patch(top, header(run), explanation(run));
     questions.update(run);
     patch(page, h('div', { class: 'columns' },
-      h('div', { class: 'stack' }, steps(run), eventFeed(events, total), executed(run, text)),
-      h('div', { class: 'stack' }, meters(run), generations(run), lineage(run))));
+      h('div', { class: 'stack' }, steps(run), executed(run, text)),
+      h('div', { class: 'stack' }, meters(run), generations(run), lineage(run), eventFeed(events, total))));
   }), top, questions.element, page);
 }
 
@@ -79,7 +79,7 @@ function executed(run, plan) {
   const values = (title, settings) => settings?.length > 0 && h('div', {}, h('h3', {}, title),
     facts(settings.map(({ name, value, source }) => [name, [code(value), ' ', muted(source === 'run' ? 'given for this run' : source === 'plan' ? 'from the plan' : 'default')]]), 'pairs'));
   return card('Plan as executed', h('a', { href: toForm(plan.path) }, 'New run of this file'), h('div', { class: 'body stack' },
-    muted(joined(run.description, plan.path)), values('Inputs', run.inputs),
+    h('div', {}, run.description, h('small', {}, plan.path)), values('Inputs', run.inputs),
     h('details', { 'data-key': 'limits' }, h('summary', {}, 'Limits in force'), values('', run.limits)),
     h('details', { 'data-key': 'text' }, h('summary', {}, 'The plan’s text'), h('pre', { tabindex: 0 }, plan.text))));
 }

@@ -1,8 +1,8 @@
 // A run's steps and their lanes.
 import { h } from '../lib/dom.js';
-import { amount, between, duration, joined, plural } from '../lib/format.js';
+import { amount, between, duration, joined, plural, visible } from '../lib/format.js';
 import { toJob, toLanes } from '../lib/links.js';
-import { badge, card, code, facts, muted, outcome, time, toneOf } from '../lib/parts.js';
+import { badge, card, code, facts, muted, time, toneOf } from '../lib/parts.js';
 import { controls } from './controls.js';
 import { checks, workFacts } from './work.js';
 
@@ -24,14 +24,15 @@ function stepItem(run, step) {
   const lanes = () => h('ol', { class: 'lanes' }, step.lanes.map((lane) => laneItem(run, lane)));
   return h('li', { 'data-key': step.id, 'data-step': step.id },
     h('div', { class: 'line' },
-      outcome(step.state, step.completion_state), h('h3', {}, step.id), step.paused && badge('paused'), only && verdict(only), muted(about),
+      h('span', { class: 'badges' }, badge(step.state)), h('h3', {}, step.id), step.completion_state === 'partial' && badge('partial'),
+      step.paused && badge('paused'), only && verdict(only), muted(about),
       h('div', { class: 'controls' }, only && logLink(only), controls(step.verbs, { run, name: `step ${step.id}`, target: { step: step.id }, lane: step.lanes[0] }, 'small'))),
     h('div', { class: 'under' },
       (step.reason || only?.detail) && h('p', { class: 'muted' }, step.reason || only?.detail),
       only && laneFindings(only),
       step.strategy && step.counts.total > 0 && [
         counts(step.counts),
-        step.counts.total <= narrow ? lanes() : h('details', {},
+        step.counts.total <= narrow ? lanes() : step.lanes.length > 0 && h('details', {},
           h('summary', {}, step.lanes.length < step.counts.total ? `${plural(step.lanes.length, 'lane')} most worth a look` : plural(step.lanes.length, 'lane')), lanes()),
         step.counts.total > narrow && h('a', { href: toLanes(run.id, { step: step.id }) }, `All ${plural(step.counts.total, 'lane')}`),
       ]));
@@ -66,9 +67,10 @@ function logLink(lane, attempt = lane.attempts?.at(-1)) {
 /** @param {Api.RunStatus} run @param {Api.RunNode} lane */
 export function laneItem(run, lane) {
   const target = { step: lane.step, lane: lane.lane < 0 ? undefined : lane.lane, generation: lane.generation || undefined };
+  const outputs = visible(Object.entries(lane.outputs ?? {}).map((pair) => pair.join('=')).join(' ')).replace(/(?<=^.{160}).+/s, '…');
   return h('li', { 'data-key': lane.label },
     h('div', { class: 'line' },
-      badge(lane.state), h('span', {}, lane.label), lane.paused && badge('paused'), verdict(lane), muted(joined(lane.host && !lane.label.includes(lane.host) && lane.host, lane.detail)),
+      badge(lane.state), h('span', {}, lane.label), lane.paused && badge('paused'), verdict(lane), muted(joined(lane.host && !lane.label.includes(lane.host) && lane.host, lane.detail, outputs)),
       h('div', { class: 'controls' }, logLink(lane), controls(lane.verbs, { run, name: lane.label, target, lane }, 'small'))),
     h('div', { class: 'under' }, laneFindings(lane, true)));
 }
@@ -84,7 +86,7 @@ function laneFindings(lane, brief = false) {
     code(a.key), ' ', a.original === null ? muted('not set') : h('del', {}, code(a.original)), ' → ', h('ins', {}, code(a.value)), ' ',
     muted(`amended by ${a.by} at `, time(a.at), `: ${a.reason}`, a.attempt !== attempts.length && ` (attempt ${a.attempt})`)));
   const more = [
-    Object.keys(outputs).length > 0 && facts(Object.entries(outputs).map(([key, value]) => [key, code(String(value))]), 'pairs'),
+    !brief && Object.keys(outputs).length > 0 && facts(Object.entries(outputs).map(([key, value]) => [key, code(String(value))]), 'pairs'),
     attempts.length > 1 && attempts.map((attempt, i) => h('div', { class: 'line' }, muted(`Attempt ${i + 1}: `, joined(attempt.status, attempt.reason, attempt.detail)), logLink(lane, attempt))),
   ];
   const work = !brief && (lane.work?.command || lane.work?.checks) && workFacts(lane.work);
