@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"jobmon/controller"
 	"jobmon/controller/store"
 )
 
@@ -70,10 +69,11 @@ func (s *state) settled() bool {
 	return s.Condition.Ended()
 }
 
-// lacksCredential reports whether a lane waits for what another process may have.
-func (s *state) lacksCredential() bool {
+// blind reports whether a lane is UNKNOWN, which it may not be to a process with
+// other credentials.
+func (s *state) blind() bool {
 	for lane := range s.running {
-		if reason := lane.attempt().Reason; lane.unknown() && (reason == reasonSettings || reason == string(controller.ReasonAuth)) {
+		if lane.unknown() {
 			return true
 		}
 	}
@@ -81,8 +81,8 @@ func (s *state) lacksCredential() bool {
 }
 
 // Attach stays with a run until its outcome, and drives it whenever no other
-// process does. It takes the run from one that lacks a credential. Each change
-// is passed to report, which may be nil, with the events since the last.
+// process does. Once, it takes the run from a driver to which a lane is UNKNOWN.
+// Each change is passed to report, which may be nil, with the events since the last.
 func (in *Session) Attach(ctx context.Context, run string, report func(*Status, []store.Event)) (*Status, error) {
 	v := in.service
 	var s *state
@@ -97,15 +97,15 @@ func (in *Session) Attach(ctx context.Context, run string, report func(*Status, 
 	}
 	// The jobs that were out of reach get another try before the session ends.
 	retrying := s.Condition.Ended() && s.Busy
-	seize, id := s.lacksCredential(), s.id
+	id := s.id
 
 	ctx, stop := context.WithCancelCause(ctx)
 	var driving sync.WaitGroup
 	defer driving.Wait()
 	defer stop(nil)
-	finished := make(chan struct{}, 1)
+	blind, finished := make(chan struct{}, 1), make(chan struct{}, 1)
 	driving.Go(func() {
-		if err := in.keepDriving(ctx, id, seize, finished); err != nil {
+		if err := in.keepDriving(ctx, id, blind, finished); err != nil {
 			stop(err)
 		}
 	})
@@ -130,6 +130,8 @@ func (in *Session) Attach(ctx context.Context, run string, report func(*Status, 
 		}
 		if s.settled() && (!retrying || !s.Busy) {
 			return status, nil
+		} else if s.blind() {
+			ring(blind)
 		}
 		select {
 		case <-changed:
@@ -155,7 +157,7 @@ func causeOr(ctx context.Context, err error) error {
 
 // keepDriving drives a run whenever its lease can be had, and rings
 // finished when nothing is left to do.
-func (in *Session) keepDriving(ctx context.Context, id string, seize bool, finished chan<- struct{}) (err error) {
+func (in *Session) keepDriving(ctx context.Context, id string, blind <-chan struct{}, finished chan<- struct{}) (err error) {
 	v := in.service
 	goOn := func(s *state) bool {
 		if s.settled() {
@@ -163,7 +165,7 @@ func (in *Session) keepDriving(ctx context.Context, id string, seize bool, finis
 		}
 		return true
 	}
-	for ctx.Err() == nil {
+	for seize := false; ctx.Err() == nil; {
 		changed := v.store.Changed()
 		if in.lease == nil && seize {
 			seize, err = false, v.store.Write(ctx, func(tx *store.Tx) (err error) {
@@ -188,6 +190,8 @@ func (in *Session) keepDriving(ctx context.Context, id string, seize bool, finis
 		case errors.Is(err, store.ErrHeld):
 			select {
 			case <-changed:
+			case <-blind:
+				seize, blind = true, nil
 			case <-ctx.Done():
 			}
 		default:

@@ -92,9 +92,10 @@ func (t *task) do(ctx context.Context) {
 	work := map[plan.Kind]func(context.Context) error{
 		plan.KindJob: t.runJob, plan.KindReady: t.awaitHost, plan.KindReboot: t.reboot, plan.KindGate: t.judge,
 	}[t.step.Kind]
-	if t.phase == phaseStop {
+	switch t.phase {
+	case phaseStop:
 		work = t.stopJob
-	} else if t.phase == phaseHold {
+	case phaseHold:
 		work = t.holdJob
 	}
 	for ctx.Err() == nil {

@@ -70,34 +70,38 @@ func (l *exampleLab) wantOnceEach(runs []string) {
 	}
 }
 
-// fence identifies the latest lease on a run.
-func (l *exampleLab) fence(id string) (fence int64) {
+// A glance is what the test polls, which costs far less than a status.
+type glance struct {
+	// fence identifies the latest lease, and seq the latest event.
+	fence, seq int64
+	busy       bool
+}
+
+func (l *exampleLab) glance(id string) (g glance) {
 	check(l.t, l.db.Read(l.t.Context(), func(tx *store.Tx) error {
-		return tx.QueryRow(`SELECT coalesce(max(fence), 0) FROM leases WHERE kind = 'run' AND subject = ?`, id).Scan(&fence)
+		return tx.QueryRow(`SELECT busy, (SELECT coalesce(max(fence), 0) FROM leases WHERE kind = 'run' AND subject = ?1),
+			(SELECT max(seq) FROM events WHERE kind = 'run' AND subject = ?1) FROM runs WHERE id = ?1`, id).Scan(&g.busy, &g.fence, &g.seq)
 	}))
-	return fence
+	return g
 }
 
 // killDriver lets a daemon or an attach take the run over, and kills it at a
 // random moment. It reports false if the run came to a stop first.
 func (l *exampleLab) killDriver(id string, random *rand.Rand) bool {
-	args, before, seq := []string{"daemon"}, l.fence(id), l.status(id).Seq
+	args, before := []string{"daemon"}, l.glance(id)
 	if random.Intn(2) == 0 {
 		args = []string{"run", "attach", id}
 	}
 	// Most moments fall just after a takeover, and the rest just after a change.
-	afterChange, delay := random.Intn(4) == 0, time.Duration(random.ExpFloat64()*float64(40*time.Millisecond))
+	afterChange, delay := random.Intn(5) == 0, time.Duration(random.ExpFloat64()*float64(40*time.Millisecond))
 	driver := l.Start(args...)
-	driver.Await("the takeover", func() bool { return l.fence(id) > before || !l.status(id).Busy })
+	driver.Await("the takeover", func() bool { now := l.glance(id); return now.fence > before.fence || !now.busy })
 	if afterChange {
-		driver.Await("a change", func() bool {
-			events, err := l.runs.Events(l.t.Context(), id, seq, 1)
-			return err != nil || len(events) > 0 || !l.status(id).Busy
-		})
+		driver.Await("a change", func() bool { now := l.glance(id); return now.seq > before.seq || !now.busy })
 		delay /= 4
 	}
 	time.Sleep(delay)
-	wasBusy := l.status(id).Busy
+	wasBusy := l.glance(id).busy
 	driver.Signal(syscall.SIGKILL)
 	driver.Wait()
 	return wasBusy
@@ -123,7 +127,7 @@ func TestTheExampleLabComesThroughAHundredKills(t *testing.T) {
 			kills++
 		}
 		last := l.Start("run", "attach", id)
-		last.Await("the question", func() bool { return l.status(id).Status == run.NeedsApproval })
+		last.Await("the question", func() bool { return !l.glance(id).busy })
 		l.Run("run", "approve", id).OK()
 		last.Wait().OK()
 		l.Run("run", "diff", runs[0], id).OK().Says("no differences")

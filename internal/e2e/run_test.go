@@ -250,6 +250,23 @@ steps:
 	}
 }
 
+func TestADriverThatStoodStillStartsNothingWhenItWakes(t *testing.T) {
+	t.Parallel()
+	target := Local(t)
+	user := newRunUser(t, target)
+	sleeper := user.With("JOBMON_LEASE_TERM=3s").Start("daemon")
+	id := user.Run("run", "start", "--detach", writePlan(user.User, target, awaitingPlan)).OK().ID()
+	target.AwaitFile(t, target.Path("alive"))
+	sleeper.Signal(syscall.SIGSTOP)
+	target.Touch(t, target.Path("go"))
+	user.Run("run", "attach", id).OK()
+	sleeper.Signal(syscall.SIGCONT)
+	sleeper.AwaitOutput("settled")
+	if jobs := user.Jobs(target); len(jobs) != 2 || len(target.Starts(t, user.attempt(id, 1).Job)) != 1 {
+		t.Errorf("the host has the jobs %+v", jobs)
+	}
+}
+
 func TestLimitsStopAJob(t *testing.T) {
 	t.Parallel()
 	for limit, want := range map[string]string{
@@ -271,4 +288,38 @@ steps:
 			}
 		})
 	}
+}
+
+func TestAHostThatSaysNoFailsAStep(t *testing.T) {
+	t.Parallel()
+	target := SystemdUser(t, SharedSystemd(t), lab.UserOptions{})
+	user := NewUser(t, target)
+	user.Run("run", "start", writePlan(user, target, `
+name: refusals
+steps:
+- {id: wait, host: HOST, ready: "file:DIR/never", ready-timeout: 1s}
+- {id: start, host: HOST, command: [no-such-program]}
+- {id: root, host: HOST, command: [id], sudo: true}`)).Exit(1).
+		Says(`^wait +ready +failed .*not-ready: .*file:`, `^start +job +failed .*refused: .*no-such-program`, `^root +job +failed .*sudo`)
+}
+
+func TestSteeringARunFromAnotherTerminal(t *testing.T) {
+	t.Parallel()
+	target := Local(t)
+	user := newRunUser(t, target)
+	start, id := user.startRun(writePlan(user.User, target, awaitingPlan))
+	target.AwaitFile(t, target.Path("alive"))
+	user.Run("run", "pause", id, "work", "--cancel").OK()
+	start.Await("the pause", func() bool { return user.status(id).Status == run.Paused })
+	if target.Held(t, target.Path("alive")) {
+		t.Error("the job outlived the pause")
+	}
+	target.Touch(t, target.Path("go"))
+	user.Run("run", "resume", id).OK()
+	start.Wait().OK()
+	user.Run("run", "resume", id).Refused("the run has ended done")
+	user.Run("run", "rerun", id, "--from", "after").OK().Says("repeats: after", "keeps: work", `after\.2\.0\.1`).Omits("work.2")
+	fork := user.Run("run", "fork", id+"@1").OK().Says("forked from: " + id + "@1").ID()
+	user.Run("run", "rm", id).OK()
+	user.Run("run", "list", "--status", "done").OK().Says(fork).Omits(id)
 }
