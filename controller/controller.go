@@ -5,6 +5,8 @@ package controller
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -34,11 +36,13 @@ type Options struct {
 // concurrent use.
 type Controller struct {
 	options Options
-	config  func() (*config.Config, error)
 	prompts *promptClock
 
 	mu    sync.Mutex
 	hosts map[string]*Host
+	// config was read from the file that configInfo describes.
+	config     *config.Config
+	configInfo fs.FileInfo
 }
 
 // New returns a controller. It touches no host.
@@ -65,22 +69,32 @@ func New(options Options) (*Controller, error) {
 	if options.Prompter != nil {
 		c.options.Prompter = c.prompts
 	}
-	c.config = sync.OnceValues(func() (*config.Config, error) {
-		return config.Load(filepath.Join(options.ConfigDir, config.FileName))
-	})
 	return c, nil
 }
 
 // Options returns the settings, with their defaults filled in.
 func (c *Controller) Options() Options { return c.options }
 
-// Config returns the content of config.yaml, which is read once.
-func (c *Controller) Config() (*config.Config, error) { return c.config() }
+// Config returns the content of config.yaml, which is read again when it has changed.
+func (c *Controller) Config() (*config.Config, error) {
+	path := filepath.Join(c.options.ConfigDir, config.FileName)
+	info, _ := os.Stat(path) // Load tells a missing file from one that cannot be read
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if was := c.configInfo; was == nil || info == nil || !was.ModTime().Equal(info.ModTime()) || was.Size() != info.Size() {
+		loaded, err := config.Load(path)
+		if err != nil {
+			return nil, err
+		}
+		c.config, c.configInfo = loaded, info
+	}
+	return c.config, nil
+}
 
 // Hosts returns the hosts that a HOST argument means: an address, a configured
 // name, @group, or a comma-separated list of those.
 func (c *Controller) Hosts(argument string) ([]*Host, error) {
-	cfg, err := c.config()
+	cfg, err := c.Config()
 	if err != nil {
 		return nil, err
 	}

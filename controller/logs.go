@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"jobmon/controller/link"
@@ -119,12 +120,18 @@ type logReader struct {
 func (r *logReader) read(ctx context.Context, send func(context.Context, *link.Call) (*link.Answer, error), wait time.Duration) (chunk Chunk, moved bool, err error) {
 	request := r.request
 	request.Limit, request.Wait = r.size.Bytes(), wait
+	request.Compress = r.size.SlowLink()
 	done := r.size.Time()
 	answer, err := send(ctx, &link.Call{Request: marker.Request{Log: &request}, Patience: wait + workPatience})
 	if err != nil {
 		return Chunk{}, false, err
 	}
 	done(int(min(answer.Log.Next-request.Offset, marker.MaxBody)))
+	if request.Compress {
+		if answer.Body, err = marker.Decompress(answer.Body); err != nil {
+			return Chunk{}, false, fmt.Errorf("the log came damaged: %w", err)
+		}
+	}
 	chunk = Chunk{Records: answer.Body, Next: answer.Log.Next, Size: answer.Log.Size, CodePage: r.codePage}
 	r.request.Offset, r.request.Epochs, r.request.Last = chunk.Next, answer.Log.Epochs, nil
 	if len(chunk.Records) > 0 {

@@ -173,6 +173,8 @@ type LogRequest struct {
 	// not count, nor with OnlyOutput do the agent's other records.
 	Last       *int `json:"last,omitempty"`
 	OnlyOutput bool `json:"only_output,omitempty"`
+	// Compress asks for the records as Compress makes them.
+	Compress bool `json:"compress,omitempty"`
 	// OnlyMarks leaves output and heartbeats out of the reply.
 	OnlyMarks bool `json:"only_marks,omitempty"`
 	Limit     int  `json:"limit"`

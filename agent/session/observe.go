@@ -157,5 +157,8 @@ func (s *session) readLog(request *marker.LogRequest) (reply *marker.LogReply, r
 		reply, records, err = dir.ReadLog(request)
 		return err != nil || reply.Next != request.Offset
 	})
+	if request.Compress {
+		records = marker.Compress(records)
+	}
 	return reply, records, noSuchJob(request.Job, err)
 }

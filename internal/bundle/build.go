@@ -63,8 +63,13 @@ func Build(ctx context.Context, platform Platform) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Packing functions closer helps to keep the agent under its size limit.
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -funcalign=8", "-o", "program", "./cmd/jobmon-agent")
+	// To stay under its size limit, the agent's functions are packed closer, and
+	// in the largest agent not inlined.
+	args := []string{"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -funcalign=8", "-o", "program"}
+	if platform.OS == "windows" {
+		args = append(args, "-gcflags=all=-l", "-gcflags=runtime=", "-gcflags=internal/runtime/...=")
+	}
+	cmd := exec.CommandContext(ctx, "go", append(args, "./cmd/jobmon-agent")...)
 	cmd.Dir = dir
 	// The user's own build settings could make a program that the host cannot run.
 	cmd.Env = append(os.Environ(), "GOOS="+platform.OS, "GOARCH="+platform.Arch, "CGO_ENABLED=0",
