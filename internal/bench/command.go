@@ -20,7 +20,8 @@ type command struct {
 	env     []string
 	exit    int
 	pattern string
-	matches int // how often stdout must match the pattern; 0 for at least once
+	matches int    // how often stdout must match the pattern; 0 for at least once
+	whole   string // all of stdout, if set
 }
 
 // exits expects an exit code other than 0.
@@ -31,6 +32,9 @@ func (c command) prints(pattern string) command { c.pattern = pattern; return c 
 
 // printsTimes expects exactly n matches.
 func (c command) printsTimes(n int, pattern string) command { c.matches = n; return c.prints(pattern) }
+
+// printsExactly expects that text and no other.
+func (c command) printsExactly(text string) command { c.whole = text; return c }
 
 // working expects the verdict WORKING, and done the verdict DONE.
 func (c command) working() command { return c.exits(3).prints("status=WORKING") }
@@ -91,6 +95,9 @@ func (p *process) wait() time.Time {
 	if code := p.cmd.ProcessState.ExitCode(); code != p.exit || found != max(p.matches, 1) {
 		p.b.Fatalf("%.300s\nexit %d with %d matches; want exit %d with %d of %q\n%.2000s\n%.2000s",
 			p.cmd, code, found, p.exit, max(p.matches, 1), p.pattern, p.stdout, p.b.readAll(p.errors))
+	}
+	if p.whole != "" && p.stdout != p.whole {
+		p.b.Fatalf("%.300s\nprinted %d bytes that are not the expected %d", p.cmd, len(p.stdout), len(p.whole))
 	}
 	return ended
 }

@@ -48,11 +48,23 @@ func (u *user) know(access lab.Access, settings ...string) string {
 	return host
 }
 
+// server starts an OpenSSH server and returns its name.
+func (u *user) server() (string, *lab.SSHServer) {
+	server := lab.OpenSSH(u.b, lab.SSHOptions{})
+	return u.know(server.Access), server
+}
+
+// proxied returns a name for the server that leads through a new proxy.
+func (u *user) proxied(server *lab.SSHServer) (string, *lab.Proxy) {
+	proxy := lab.NewProxy(u.b, server.Addr())
+	return u.know(server.Via(u.b, proxy.Port)), proxy
+}
+
 // fleet starts n OpenSSH servers, each with its own home, and returns their names.
 func (u *user) fleet(n int) []string {
 	hosts := make([]string, n)
 	for i := range hosts {
-		hosts[i] = u.know(lab.OpenSSH(u.b, lab.SSHOptions{}).Access)
+		hosts[i], _ = u.server()
 	}
 	return hosts
 }
@@ -73,6 +85,21 @@ func (u *user) launcher(host string, argv ...string) command {
 // launch starts a job and returns its id.
 func (u *user) launch(host string, argv ...string) string {
 	return firstLine(u.launcher(host, argv...).run())
+}
+
+// finish runs a job to DONE and returns its id.
+func (u *user) finish(host string, argv ...string) string {
+	id := u.launch(host, argv...)
+	u.jobmon("wait", host, id).done().run()
+	return id
+}
+
+// idleAfter starts a job that runs a shell line and then waits at the gate. It returns its id when the line has run.
+func (u *user) idleAfter(host, line string, g gate) string {
+	ran := filepath.Join(u.b.tempDir(), "ran")
+	id := u.launch(host, "sh", "-c", line+" && : >"+ran+" && exec "+g.line())
+	lab.Eventually(u.b, line, func() bool { return exists(ran) })
+	return id
 }
 
 func firstLine(text string) string {
