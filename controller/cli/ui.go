@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"os"
@@ -66,7 +67,10 @@ it can run commands on all your hosts. While it runs, this also does a daemon's 
 			a.ctx = serving
 			group.Go(func() error { return server.Serve(serving, api, log) })
 			group.Go(func() error { return a.serve(log) })
-			return group.Wait()
+			if err := group.Wait(); !errors.Is(err, context.Canceled) {
+				return err
+			}
+			return nil
 		})
 	}
 	return cmd

@@ -141,6 +141,7 @@ declare namespace Api {
     history?: Array<MonitorEvent>;
     host?: string;
     id: string;
+    name?: string;
     next_check_at?: string;
     next_step: string;
     past_requests: Array<StoreRequest>;
@@ -286,6 +287,7 @@ declare namespace Api {
     ended_at?: string;
     host?: string;
     id: string;
+    name?: string;
     next_check_at?: string;
     reason: string | null;
     reference: string;

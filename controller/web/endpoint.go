@@ -2,13 +2,16 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"reflect"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -116,7 +119,7 @@ func decode(w http.ResponseWriter, r *http.Request, in any) error {
 		fromQuery = &nothing{}
 	}
 	if err := queries().Decode(fromQuery, query); err != nil {
-		return fmt.Errorf("cannot read the query: %w", err)
+		return fmt.Errorf("cannot read the query: %w", plainly(err))
 	} else if r.Method != http.MethodPost {
 		return nil
 	}
@@ -140,6 +143,19 @@ func decode(w http.ResponseWriter, r *http.Request, in any) error {
 		return errors.New("cannot read the body: more follows its JSON value")
 	}
 	return nil
+}
+
+// plainly names the first bad key of a query.
+func plainly(err error) error {
+	faults, _ := errors.AsType[schema.MultiError](err)
+	if len(faults) == 0 {
+		return err
+	}
+	key := slices.Min(slices.Collect(maps.Keys(faults)))
+	if bad, ok := errors.AsType[schema.ConversionError](faults[key]); ok {
+		return fmt.Errorf("%s: %w", key, cmp.Or(bad.Err, errors.New("it must be a "+bad.Type.Kind().String())))
+	}
+	return fmt.Errorf("unknown key %.40q", key)
 }
 
 // appendJSON appends a value on one line, as --json prints it.

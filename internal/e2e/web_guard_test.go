@@ -47,7 +47,11 @@ func TestWebAdmitsOnlyItsUser(t *testing.T) {
 	for _, body := range []string{`{"command": ["true"], "timeuot": "1s"}`, `{"command": ["true"], "timeout": "5"}`, `{"command": ["true"]} {}`, `{}`} {
 		s.want(400, "POST", "/api/hosts/local/jobs", body)
 	}
-	s.want(400, "GET", "/api/jobs?limit=-1", "")
+	for _, key := range []string{"limit", "ended_since", "hots"} {
+		if _, reply := s.want(400, "GET", "/api/jobs?"+key+"=-1", ""); !strings.Contains(reply, key) {
+			t.Errorf("a bad %s gets %s", key, reply)
+		}
+	}
 	s.want(400, "GET", "/api/events", "", "Last-Event-ID", "x")
 	if _, jobs := s.want(200, "GET", "/api/hosts/local/jobs", ""); jobs != "[]\n" {
 		t.Errorf("refused requests launched %s", jobs)

@@ -7,6 +7,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -27,7 +28,8 @@ func TestWebPage(t *testing.T) {
 	t.Parallel()
 	chromium := browser.Start(t)
 	for name, scenario := range map[string]func(*testing.T, visit){
-		"run": pageDrivesARun, "steering": pageSteersARun, "job": pageShowsAJob, "monitor": pageApprovesARemedy,
+		"run": pageDrivesARun, "steering": pageSteersARun, "job": pageShowsAJob, "outage": pageShowsAnOutage,
+		"monitor": pageApprovesARemedy, "opening": pageOpensByItself,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -243,4 +245,42 @@ func pageApprovesARemedy(t *testing.T, v visit) {
 
 	v.Look(360, 700, "dark")
 	v.Await(`document.documentElement.scrollWidth <= 360`)
+}
+
+func pageShowsAnOutage(t *testing.T, v visit) {
+	direct := OpenSSH(t, lab.SSHOptions{})
+	target, proxy := direct.Proxied(t)
+	// Only the launch's own settings reach this host.
+	launcher := v.user.With("JOBMON_SSH_CONFIG=" + v.user.WriteFile("other_config", target.Stanza))
+	launcher.Launch(target, target.Job("print", "::jobmon progress 1", "hang"), "--name", "far", "--stall-after", "1s")
+	v.Use("table a", "far")
+	v.See("[aria-label=Timeline]", "Stalled")
+
+	proxy.Refuse()
+	proxy.Cut()
+	v.See("#state", "Unknown")
+	v.See(".notice", "Last known: STALLED")
+	v.See("[aria-label=Readiness] li", "No")
+	v.See("[aria-label=Timeline]", "Could not be read")
+	proxy.Recover()
+	v.See("#state", "Stalled")
+}
+
+func pageOpensByItself(t *testing.T, v visit) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs a system that opens pages with xdg-open")
+	}
+	opened := v.target.NewPath()
+	program := v.user.WriteFile("bin/xdg-open", "#!/bin/sh\nexec "+v.target.Puppet+" create "+opened+` "$*"`)
+	v.stop(syscall.SIGTERM).OK()
+	v.user = v.user.With("PATH=" + filepath.Dir(program))
+	v.start("--no-open=false", "--new-token")
+	address := v.target.AwaitFile(t, opened)
+	if strings.Contains(address, v.token) {
+		t.Errorf("every user can read the browser's command line, which is %s", address)
+	}
+	v.See("#outage", "does not have this page’s token")
+	v.Go(address)
+	v.See("#connection", "Live")
+	v.See(".empty", "This controller has no jobs")
 }

@@ -3,6 +3,7 @@ import { onConnection } from './lib/connection.js';
 import { byId, h, patch } from './lib/dom.js';
 import { followEvents } from './lib/live.js';
 import { empty, problem } from './lib/parts.js';
+import * as overview from './overview/page.js';
 
 /**
  * @typedef {object} Visit One stay on a page.
@@ -14,7 +15,7 @@ import { empty, problem } from './lib/parts.js';
 
 /** @type {[RegExp, () => Promise<{show: (visit: Visit) => void | Promise<void>}>][]} */
 const routes = [
-  [/^\/?$/, () => import('./overview/page.js')],
+  [/^\/$/, async () => overview],
   [/^\/jobs\/([^/]+)\/([^/]+)$/, () => import('./job/page.js')],
   [/^\/monitors\/([^/]+)$/, () => import('./monitor/page.js')],
   [/^\/new$/, () => import('./run/form.js')],

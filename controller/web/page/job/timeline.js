@@ -11,7 +11,7 @@ import { badge, card, empty, feed, muted, scroller, time } from '../lib/parts.js
  */
 const records = {
   START: ['pending', 'Started'], ENDING: ['', 'Being ended'], LOST: ['failed', 'Lost'], GAP: ['stalled', 'Output dropped'],
-  RESTART: ['paused', 'Restart expected'], SHUTDOWN: ['paused', 'Host going down'], RESUME: ['pending', 'New boot: resumed'], BOOT: ['pending', 'New boot'],
+  RESTART: ['paused', 'Restart'], SHUTDOWN: ['paused', 'Shutdown'], RESUME: ['pending', 'New boot: resumed'], BOOT: ['pending', 'New boot'],
   VERIFY: ['', 'Verify probe'], DONE: ['done', 'Command done'], FAILED: ['failed', 'Failed'], VERIFIED: ['done', 'Verified'], UNVERIFIED: ['unknown', 'Not verified'],
 };
 
@@ -32,7 +32,7 @@ function fromMonitor(history) {
     if (event !== 'status' || !data?.status) return [];
     const [before, now] = [last, (last = String(data.status))];
     const title = { STALLED: 'Stalled', UNKNOWN: 'Could not be read', WORKING: { STALLED: 'Progress resumed', UNKNOWN: 'Readable again' }[before] }[now];
-    return title ? { key: `event ${seq}`, at, state: now, title, detail: now === 'WORKING' ? '' : message.replace(/^[A-Z]+\W*/, '').replace('):', ':') } : [];
+    return title ? { key: `event ${seq}`, at, state: now, title, detail: now === 'WORKING' ? '' : message } : [];
   });
 }
 

@@ -11,7 +11,7 @@ const tones = {
   warn: ['▲', 'stalled', 'partial', 'late', 'gave-up', 'unhealthy'],
   ask: ['◆', 'needs-approval', 'waiting'],
   unknown: ['?', 'unknown', 'unreadable'],
-  held: ['‖', 'paused', 'pausing'],
+  held: ['II', 'paused', 'pausing'],
   ahead: ['○', 'pending'],
 };
 

@@ -27,7 +27,7 @@ function header(monitor) {
     button(label, () => confirm({ title: `${label}?`, body: h('p', {}, text), confirm: label, send: () => act(`${url}/${verb}`) }));
   return heading({
     kind: 'Monitor', title: monitor.source, state: badge(monitor.state),
-    about: [monitor.id, work && [' · ', h('a', { href: work }, `Open the ${monitor.type}`)]],
+    about: [joined(monitor.id, monitor.name), work && [' · ', h('a', { href: work }, `Open the ${monitor.type}`)]],
     controls: [
       control('Retry', 'retry', 'The monitor looks again at once. One that had ended gets fresh remedies and deadlines.'),
       control(cancel, 'cancel', 'The monitor ends and stops asking for attention. The work itself is not touched.'),

@@ -1,7 +1,7 @@
 // The overview: what works, what is stuck, and what waits for a person.
 import { get } from '../lib/api.js';
 import { h, patch, slot } from '../lib/dom.js';
-import { ago, amount, between, joined, plural, words } from '../lib/format.js';
+import { ago, amount, between, joined, plural, why, words } from '../lib/format.js';
 import { toMonitor, toOverview, toRun, toWork } from '../lib/links.js';
 import { live, refresh } from '../lib/live.js';
 import { badge, card, code, empty, muted, pager, table, toneOf } from '../lib/parts.js';
@@ -26,7 +26,8 @@ export function show({ root, query, signal }) {
     ]);
     patch(summary, tiles(overview), attention(overview));
     patch(lists, content);
-    performance.getEntriesByName('overview').length || performance.mark('overview');
+    // The benchmark reads when the first load was painted.
+    if (!performance.getEntriesByName('overview').length) requestAnimationFrame(() => setTimeout(() => performance.mark('overview')));
   });
   root.append(h('h1', { class: 'unseen' }, 'Overview'), failure, summary, toolbar(view, query), hosts, lists);
 }
@@ -56,7 +57,8 @@ function attention({ awaiting, look }) {
       request.id, badge('waiting', request.type === 'ask' ? 'Answer' : words(request.type)), (request.kind === 'run' ? toRun : toMonitor)(request.subject),
       request.prompt, joined(`${request.kind} ${request.subject}`, `asked ${ago(between(request.asked_at))}`)))),
     list('Needs a look', look, look.items.map((monitor) => item(
-      monitor.id, badge(monitor.attention ?? ''), toWork(monitor) || toMonitor(monitor.id), monitor.source, monitor.detail ?? monitor.reason ?? ''))));
+      monitor.id, badge(monitor.attention ?? ''), toWork(monitor) || toMonitor(monitor.id), monitor.name ? `${monitor.name} on ${monitor.host}` : monitor.source,
+      why(monitor.reason, monitor.detail)))));
 }
 
 /**
@@ -81,7 +83,7 @@ function toolbar(view, query) {
   const options = (values) => [...new Set(values)].map((value) => [value, { cli: 'CLI', api: 'API', github_actions: 'GitHub Actions' }[value] ?? words(value)]);
   return h('div', { class: 'toolbar' },
     h('nav', { class: 'tabs', 'aria-label': 'Kind of work' },
-      Object.entries(views).map(([name, label]) => h('a', { href: toOverview({ view: name, host: query.get('host') }), 'aria-current': name === view && 'true' }, label))),
+      Object.entries(views).map(([name, label]) => h('a', { href: toOverview({ view: name }), 'aria-current': name === view && 'true' }, label))),
     view !== 'steps' && h('div', { class: 'filters', role: 'search', onchange },
       select('outcome', 'Outcome', options(shown.flatMap((source) => source.outcomes))),
       h('label', {}, 'Host', h('input', { name: 'host', type: 'search', list: 'hosts', placeholder: 'Any', value: query.get('host'), autocomplete: 'off' })),

@@ -53,7 +53,7 @@ function staleness({ status, checked_at: checked }) {
 const jobRow = (job) => ({
   href: toJob(job.host, job.job ?? '', { monitor: job.monitor }), name: job.name ?? job.job ?? '', about: joined('job', job.name && job.job),
   state: badge(job.status), host: job.host, detail: joined(staleness(job), job.reason ? why(job.reason, job.detail) : joined(job.phase, job.progress)),
-  began: job.started_at, took: job.elapsed_s, budget: job.budget,
+  began: job.started_at, took: (job.final ? null : job.budget?.used) ?? job.elapsed_s, budget: job.budget,
 });
 
 /** @param {Api.RunSummary} run @returns {Row} */
@@ -65,7 +65,7 @@ const runRow = (run) => ({
 
 /** @param {Api.MonitorSummary} monitor @returns {Row} */
 const monitorRow = (monitor) => ({
-  href: toMonitor(monitor.id), name: monitor.reference, about: joined(`${words(monitor.type).toLowerCase()} monitor`, monitor.state), host: monitor.host,
+  href: toMonitor(monitor.id), name: monitor.name ?? monitor.reference, about: joined(`${words(monitor.type).toLowerCase()} monitor`, monitor.state), host: monitor.host,
   state: h('span', { class: 'badges' }, badge(monitor.status), monitor.attention && monitor.attention !== monitor.status.toLowerCase() && badge(monitor.attention)),
   detail: joined(staleness(monitor), why(monitor.reason, monitor.detail)), began: monitor.began_at, took: monitor.budget?.used ?? (monitor.began_at ? between(monitor.began_at, monitor.ended_at) : null),
   budget: monitor.budget,

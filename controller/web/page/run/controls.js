@@ -70,7 +70,7 @@ const dialogs = {
   },
   rerun({ run, name, target }) {
     const failed = field({ name: 'failed_checks', type: 'boolean', label: 'Hand it the checks that failed' });
-    const seed = field({ name: 'seed', type: 'enum', label: 'Seed from the generation that is', options: ['latest', 'best'], default: 'latest' });
+    const seed = field({ name: 'seed', type: 'enum', label: 'Generation to seed from', options: ['latest', 'best'], default: 'latest' });
     const [note, limits, preview] = [field({ name: 'note', label: 'Note for the repeated steps' }), settingFields('Change limits', run.limits), slot()];
     const request = () => ({ from: target.step, failed_checks: failed.value() === 'true', seed: seed.value(), note: note.value(), limits: given(limits.fields) });
     const look = () => act(urlOf(run, 'rerun') + '/preview', request()).then((/** @type {Api.RunRerunPreview} */ p) => patch(preview, h('div', { class: 'notice quiet' }, facts([
