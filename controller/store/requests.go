@@ -125,7 +125,10 @@ func (tx *Tx) Use(subject Subject, id string) (Request, error) {
 
 // Withdraw closes a request unless it was used; for the id "", all of the subject's.
 func (tx *Tx) Withdraw(subject Subject, id string) error {
-	_, err := tx.Exec(`UPDATE requests SET state = ?1 WHERE kind = ?2 AND subject = ?3 AND ?4 IN ('', id) AND +state <> ?5`,
-		Withdrawn, subject.Kind, subject.ID, id, Used)
+	query, args := `UPDATE requests SET state = ? WHERE kind = ? AND subject = ? AND +state <> ?`, []any{Withdrawn, subject.Kind, subject.ID, Used}
+	if id != "" {
+		query, args = query+` AND id = ?`, append(args, id) // on its own, so that the primary key is used
+	}
+	_, err := tx.Exec(query, args...)
 	return err
 }

@@ -219,3 +219,20 @@ func TestFollowResumesWithoutGapOrRepeat(t *testing.T) {
 		}
 	}
 }
+
+func TestWithdrawTakesOneRequestOrAll(t *testing.T) {
+	t.Parallel()
+	write(t, open(t, t.TempDir()), func(tx *Tx) error {
+		first := must(tx.Ask(thing, "a", "approve", "Go?", nil)).ID
+		must(tx.Ask(thing, "b", "approve", "Go?", nil))
+		for i, id := range []string{first, ""} {
+			if err := tx.Withdraw(thing, id); err != nil {
+				return err
+			}
+			if got := must(tx.Requests(thing, Withdrawn)); len(got) != i+1 || got[0].ID != first {
+				t.Errorf("after withdrawing %q: %+v", id, got)
+			}
+		}
+		return nil
+	})
+}
