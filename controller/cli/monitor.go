@@ -109,6 +109,12 @@ func (a *app) monitorAddCommand() *cobra.Command {
 			if note := obstacleNote(monitor.ObstaclesTo(db.Dir(), &added.Spec)); note != "" {
 				a.notef("%s", note)
 			}
+			// Nothing else reads it until a rerun is approved.
+			if ref := added.Spec.Source.WriteCredentialRef; ref != "" && !strings.HasPrefix(string(ref), "env:") {
+				if _, err := ref.Resolve(); err != nil {
+					a.notef("a rerun would fail: %v", err)
+				}
+			}
 			return nil
 		})
 	}

@@ -147,7 +147,7 @@ func (s *Service) Retry(ctx context.Context, id, by string) (Monitor, error) {
 			return time.Time{}, &StateError{Monitor: t.id, Verb: "retry", State: t.state()}
 		}
 		if t.Ended != "" {
-			t.Ended, t.EndedAt, t.Remedies, t.Consulted, t.Clock = "", time.Time{}, nil, false, t.tx.Now
+			t.Ended, t.EndedAt, t.Remedies, t.Earlier, t.Consulted, t.Clock = "", time.Time{}, nil, 0, false, t.tx.Now
 			t.Said = slices.DeleteFunc(t.Said, func(event string) bool { return event == EventGaveUp })
 		}
 		t.Insisted = t.tx.Now

@@ -67,6 +67,9 @@ func (t *turn) say(event, news, nextStep string) bool {
 }
 
 func (t *turn) announce(event, news, nextStep, request string) {
+	if t.Quiet {
+		return
+	}
 	known := t.Reading.summary()
 	for _, fact := range [][2]string{{"phase", t.Reading.Phase}, {"progress", t.Reading.Progress}} {
 		if fact[1] != "" && t.Reading.Status != controller.Done {

@@ -68,6 +68,8 @@ type memory struct {
 	// Launched marks one of this controller's jobs, until it is removed.
 	Launched bool   `json:"launched,omitempty"`
 	Name     string `json:"name,omitempty"`
+	// Quiet marks a monitor that only lists the job of another's action. That other speaks for it.
+	Quiet bool `json:"quiet,omitempty"`
 	// Doubtful is true until a job whose launch ended in doubt has been seen.
 	Doubtful bool `json:"doubtful,omitempty"`
 }
@@ -98,6 +100,10 @@ type episode struct {
 	Sequels []Action `json:"sequels,omitempty"`
 	// Judge is when the last remedy can be judged; a check after that clears it.
 	Judge time.Time `json:"judge,omitzero"`
+	// Earlier counts the remedies that came before a stall, and were for failures.
+	Earlier int `json:"earlier,omitempty"`
+	// Confirmed is when the work was last checked for the sake of an approval.
+	Confirmed time.Time `json:"confirmed,omitzero"`
 	// Declined is true if a person wants no remedy.
 	Declined bool `json:"declined,omitempty"`
 	// Consult is true while the model is yet to be asked, and Consulted from then to the next remedy.
@@ -235,13 +241,13 @@ func find(tx *store.Tx, id string) (*record, error) {
 	if r, err := loadBy(tx, "id", id); r != nil || err != nil {
 		return r, err
 	}
-	found, err := store.Select(tx, (*record).columns, `SELECT `+recordColumns+` FROM monitors WHERE reference = ? LIMIT 2`, id)
+	found, err := store.Select(tx, (*record).columns, `SELECT `+recordColumns+` FROM monitors WHERE reference = ? ORDER BY memory ->> '$.quiet' LIMIT 2`, id)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
 		return nil, &store.NotFoundError{Kind: Kind, ID: id}
-	case len(found) > 1:
+	case len(found) > 1 && !found[1].Quiet:
 		return nil, fmt.Errorf("several monitors watch %s, among them %s and %s: name one", id, found[0].id, found[1].id)
 	}
 	return &found[0], nil

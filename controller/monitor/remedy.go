@@ -31,7 +31,12 @@ type act struct {
 	// Job is the id under which it starts a job, so that it starts only one.
 	Job     string `json:"job"`
 	Started bool   `json:"started,omitempty"`
+	// Waited is true if the last task was a check of the work, so that the two take turns.
+	Waited bool `json:"waited,omitempty"`
 }
+
+// confirmedFor is how long the check that an approval asked for vouches for it.
+const confirmedFor = time.Minute
 
 const (
 	answerApprove = "approve"
@@ -43,21 +48,21 @@ func (t *turn) plan() {
 	if t.Act != nil || t.Request != "" || len(t.Chores) > 0 || t.Consult || t.Ended != "" || t.Reading.Status != t.Trigger {
 		return
 	}
-	remedies := t.remedies()
+	remedies, tried := t.remedies(), len(t.Remedies)-t.Earlier
 	switch {
 	case len(t.Sequels) > 0:
 		t.ask(Proposal{Action: t.Sequels[0]}, "")
 		t.Sequels = t.Sequels[1:]
 	case !t.Judge.IsZero():
-	case t.Trigger == controller.Done || t.Declined:
+	case t.Trigger == controller.Done || t.Declined || t.Quiet:
 		t.finish()
-	case len(t.Remedies) >= maxRemedies:
+	case tried >= maxRemedies:
 		t.end(Exhausted)
-		t.say(EventGaveUp, fmt.Sprintf("%d remedies have fixed nothing, so the monitor is exhausted", len(t.Remedies)), "")
-	case len(t.Remedies) >= len(remedies) && t.settings.Advisor.Enabled && !t.Consulted:
+		t.say(EventGaveUp, fmt.Sprintf("%d remedies have fixed nothing, so the monitor is exhausted", tried), "")
+	case tried >= len(remedies) && t.settings.Advisor.Enabled && !t.Consulted:
 		t.Consult = true
 	case len(remedies) > 0:
-		t.ask(Proposal{Action: remedies[len(t.Remedies)%len(remedies)], Remedy: true}, "")
+		t.ask(Proposal{Action: remedies[tried%len(remedies)], Remedy: true}, "")
 	default:
 		t.finish()
 	}
@@ -93,6 +98,35 @@ func (t *turn) withdraw() {
 	}
 }
 
+// approvedUnseen reports whether the request is approved, but the work has not
+// been looked at lately, and may have moved on.
+func (t *turn) approvedUnseen() bool {
+	now, onGitHub := t.tx.Now, t.Spec.Source.Type == TypeGitHub
+	// Only on GitHub can work that is DONE begin again.
+	if now.Sub(t.Checked) <= time.Duration(t.Spec.Every) || now.Sub(t.Confirmed) < confirmedFor || t.Trigger == controller.Done && !onGitHub {
+		return false
+	}
+	request, err := t.tx.Request(subjectOf(t.id), t.Request)
+	if t.keep(err); request.State != store.Answered {
+		return false
+	}
+	proposal, approved := t.decode(request)
+	return approved && (!onGitHub || proposal.Type != ActionRerun) // that one looks for itself
+}
+
+func (t *turn) decode(request store.Request) (proposal Proposal, approved bool) {
+	var answer string
+	t.keep(json.Unmarshal(request.Action, &proposal))
+	t.keep(json.Unmarshal(request.Answer, &answer))
+	return proposal, answer == answerApprove
+}
+
+// actCanWait reports whether the work comes before the next look at a command that is running.
+func (t *turn) actCanWait() bool {
+	checkIsDue := t.Ended == "" && !t.Trigger.Settled() && t.tx.Now.Sub(t.Checked) >= time.Duration(t.Spec.Every)
+	return t.Act.Started && (len(t.Chores) > 0 || checkIsDue && !t.Act.Waited)
+}
+
 // useAnswer spends the answer to the monitor's request, if there is one.
 func (t *turn) useAnswer() bool {
 	request, err := t.tx.Request(subjectOf(t.id), t.Request)
@@ -101,14 +135,11 @@ func (t *turn) useAnswer() bool {
 	}
 	_, err = t.tx.Use(subjectOf(t.id), request.ID)
 	t.keep(err)
-	approved := &act{Request: request.ID, Since: t.tx.Now, Job: marker.NewID()}
-	var answer string
-	t.keep(json.Unmarshal(request.Action, &approved.Proposal))
-	t.keep(json.Unmarshal(request.Answer, &answer))
-	if t.Request = ""; answer == answerApprove {
-		t.Act = approved
+	proposal, approved := t.decode(request)
+	if t.Request, t.Confirmed = "", (time.Time{}); approved {
+		t.Act = &act{Proposal: proposal, Request: request.ID, Since: t.tx.Now, Job: marker.NewID()}
 		t.note(eventActing, request.Prompt, map[string]string{"request": request.ID})
-	} else if approved.Remedy && !approved.Advised {
+	} else if proposal.Remedy && !proposal.Advised {
 		t.Declined = true
 	}
 	return true
@@ -122,7 +153,8 @@ func (t *turn) acted(outcome, pin string, failed bool) {
 	}
 	outcome = done.Type + ": " + outcome
 	t.note(event, outcome, map[string]string{"request": done.Request})
-	if done.Remedy {
+	// A remedy may outlast the stall that it was for.
+	if done.Remedy && t.Trigger != "" && !t.Since.After(done.Since) {
 		// A stall gets as long to end as it took to begin.
 		wait := min(time.Duration(t.Spec.Every), 2*time.Second)
 		if t.Trigger == controller.Stalled && !failed {

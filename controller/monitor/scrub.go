@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"jobmon/controller"
 	"jobmon/controller/monitor/hosts"
+	"jobmon/controller/store"
 	"jobmon/internal/secret"
 	"jobmon/marker"
 )
@@ -54,7 +56,7 @@ func (c *secretCache) value(ref secret.Ref) string {
 // that no part of one is left.
 type scrubber []string
 
-func (s *Service) scrubber(r *record) (values scrubber) {
+func (s *Service) scrubber(r *record, more ...secret.Ref) (values scrubber) {
 	settings := s.settings()
 	add := func(value string) {
 		for part := range strings.Lines(value) {
@@ -64,12 +66,23 @@ func (s *Service) scrubber(r *record) (values scrubber) {
 		}
 	}
 	add(settings.Notifications.Webhook)
-	for _, ref := range append(r.Spec.secrets(), settings.Advisor.APIKeyRef, "env:"+controller.PasswordVariable, "env:"+controller.SudoPasswordVariable) {
+	for _, ref := range append(slices.Concat(r.Spec.secrets(), more), settings.Advisor.APIKeyRef, "env:"+controller.PasswordVariable, "env:"+controller.SudoPasswordVariable) {
 		if ref != "" {
 			add(s.secrets.value(ref))
 		}
 	}
 	return values
+}
+
+// inheritedSecrets lists the variables that hold any monitor's secret. A job on
+// this machine inherits them, and may print them.
+func (s *Service) inheritedSecrets(ctx context.Context) (refs []secret.Ref, err error) {
+	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		refs, err = store.Select(tx, store.Itself[secret.Ref], `SELECT DISTINCT atom FROM monitors, json_tree(spec) AS node
+			WHERE instr(spec, '_ref":"env:') AND node.key GLOB '*_ref' AND atom GLOB 'env:*'`)
+		return err
+	})
+	return refs, err
 }
 
 // secrets lists the references that the spec names.

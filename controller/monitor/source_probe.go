@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"jobmon/controller"
@@ -56,15 +57,33 @@ func (s probeSource) Observe(ctx context.Context, subject *Subject) (Reading, er
 		return unreached(err), nil
 	}
 	reading := Reading{Status: controller.Working, Detail: result.Summary, Progress: result.Token, timed: true}
+	text, whole := tokenText(subject, result.Token)
+	passed := result.Outcome == readiness.Pass
 	switch {
 	case result.Outcome == readiness.Unreadable:
 		return unreadable(errors.New(result.Summary)), nil
-	case matches(subject.FailedWhen, result.Token):
+	case !whole && (subject.FailedWhen != "" || passed && subject.DoneWhen != ""):
+		reading = unreadable(errors.New("the probe's token is too long to be matched against done_when or failed_when"))
+		reading.Hint = "have the probe give at most 120 bytes, for instance with tail or grep"
+	case matches(subject.FailedWhen, text):
 		reading.Status, reading.Reason = controller.Failed, "failed_when"
-	case result.Outcome == readiness.Pass && (subject.DoneWhen == "" || matches(subject.DoneWhen, result.Token)):
+	case passed && (subject.DoneWhen == "" || matches(subject.DoneWhen, text)):
 		reading.Status = controller.Done
 	}
 	return reading, nil
+}
+
+// tokenDigest matches what a command's probe adds to a token that it put on one line, or cut.
+var tokenDigest = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`…? #[0-9a-f]{12}$`) })
+
+// tokenText returns a token without its digest, and whether that is all of it.
+func tokenText(subject *Subject, token string) (text string, whole bool) {
+	// A long JSON value is replaced by its hash, which looks like a value that is one.
+	if strings.HasPrefix(strings.ToLower(subject.Reference), "http") {
+		return token, !strings.HasPrefix(token, "sha256:") || strings.Contains(subject.DoneWhen+subject.FailedWhen, "sha256")
+	}
+	digest := tokenDigest().FindString(token)
+	return strings.TrimSuffix(token, digest), !strings.HasPrefix(digest, "…")
 }
 
 func matches(pattern, token string) bool {
@@ -136,6 +155,9 @@ func afterProcess(ctx context.Context, line *hosts.Line, subject *Subject, pin, 
 		return reading, nil
 	}
 	if version, err := tokenOf(ctx, line, "file:"+subject.ExitFile); err != nil || version == oldExitFile {
+		if version != "" {
+			reading.Detail += ": " + subject.ExitFile + " is older than the monitor"
+		}
 		return reading, err
 	}
 	text, err := tokenOf(ctx, line, "cmd:cat '"+subject.ExitFile+"'")

@@ -107,8 +107,10 @@ func (s *Service) parse(name string, content []byte, dir string) (f *specFile, e
 	}
 	source := &f.Source
 	source.Type, source.Dir = strings.ToLower(source.Type), secret.AbsolutePath(".", cmp.Or(dir, "."))
-	if s.sources[source.Type] == nil {
-		return nil, f.fault("type", "%.40q is none of %s", source.Type, strings.Join(slices.Sorted(maps.Keys(s.sources)), ", "))
+	if types := strings.Join(slices.Sorted(maps.Keys(s.sources)), ", "); source.Type == "" {
+		return nil, f.At(errors.New("the spec needs a source with a type: one of "+types), "source")
+	} else if s.sources[source.Type] == nil {
+		return nil, f.fault("type", "%.40q is none of %s", source.Type, types)
 	}
 	if strings.TrimSpace(source.Reference) == "" {
 		return nil, f.fault("reference", "it is missing")

@@ -45,6 +45,8 @@ type ticket struct {
 	Job     string        `json:"job"`
 	Name    string        `json:"name,omitempty"`
 	Timeout time.Duration `json:"timeout_ns,omitempty"`
+
+	quiet bool
 }
 
 func newTicket(access *hosts.Access, job controller.Job) *ticket {
@@ -206,6 +208,7 @@ func (t *ticket) record(fate string) *record {
 	deadlines := Deadlines{Stalled: defaultStalled, Soft: defaultSoft, Hard: max(defaultHard, yamlfile.Duration(t.Timeout+time.Hour))}
 	r := newRecord(Spec{Source: SourceSpec{Type: TypeJob, Reference: t.Job, Host: t.Access.Host.Name, Access: t.Access}, Deadlines: deadlines})
 	r.id, r.created, r.Pin, r.Launched, r.Name = t.Monitor, t.At, t.Job, true, t.Name
+	r.Quiet, r.Dismissed = t.quiet, t.quiet
 	r.Doubtful = fate == ticketUncertain || fate == ticketLaunching
 	return r
 }

@@ -12,6 +12,7 @@ import (
 	"jobmon/controller"
 	"jobmon/controller/monitor/advice"
 	"jobmon/controller/monitor/hosts"
+	"jobmon/internal/secret"
 )
 
 const (
@@ -35,8 +36,18 @@ type outcome func(*turn)
 func (s *Service) begin(t *turn) (task, error) {
 	r := t.record
 	switch {
-	case r.Act != nil:
+	case r.Act != nil && !t.actCanWait():
+		r.Act.Waited = false
 		return func(ctx context.Context) outcome { return s.perform(ctx, r, true) }, nil
+	case r.Request != "" && t.approvedUnseen():
+		return func(ctx context.Context) outcome {
+			checked := s.checkOnce(ctx, r)
+			return func(t *turn) {
+				if checked(t); t.Request != "" {
+					t.Confirmed = t.tx.Now
+				}
+			}
+		}, t.err
 	case r.Request != "" && t.useAnswer():
 		return func(ctx context.Context) outcome { return s.perform(ctx, r, false) }, t.save(r.due)
 	case len(r.Chores) > 0:
@@ -50,11 +61,16 @@ func (s *Service) begin(t *turn) (task, error) {
 	case r.Ended != "":
 		return func(context.Context) outcome { return func(*turn) {} }, t.err
 	}
-	return func(ctx context.Context) outcome {
-		began := time.Now()
-		reading, _ := s.look(ctx, r) // the reading says it
-		return func(t *turn) { t.checked(reading, began) }
-	}, t.err
+	if r.Act != nil {
+		r.Act.Waited = true
+	}
+	return func(ctx context.Context) outcome { return s.checkOnce(ctx, r) }, t.err
+}
+
+func (s *Service) checkOnce(ctx context.Context, r *record) outcome {
+	began := time.Now()
+	reading, _ := s.look(ctx, r) // the reading says it
+	return func(t *turn) { t.checked(reading, began) }
 }
 
 func (s *Service) chore(ctx context.Context, r *record, action Action) outcome {
@@ -88,7 +104,13 @@ func (s *Service) logs(ctx context.Context, r *record, limit int) ([]Log, error)
 	if err != nil {
 		return nil, errors.New(s.scrubber(r).line(err.Error()))
 	}
-	return s.scrubber(r).logs(logs, limit), nil
+	var inherited []secret.Ref
+	if access := r.Spec.Source.Access; access != nil && isLocal(access) {
+		if inherited, err = s.inheritedSecrets(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s.scrubber(r, inherited...).logs(logs, limit), nil
 }
 
 // perform takes the record's act a step further. Resumed is true if an earlier
@@ -144,7 +166,22 @@ func (s *Service) performJob(ctx context.Context, r *record, subject *Subject, r
 			return err
 		})
 	}
-	name := fmt.Sprintf("job %s on %s", a.Job, access.Host.Name)
+	concluded := s.concludeJob(r, access.Host.Name, status, err, resumed)
+	if err != nil || a.Started {
+		return concluded
+	}
+	return func(t *turn) {
+		concluded(t)
+		ticket := newTicket(access, job)
+		ticket.quiet = a.Type != ActionLaunch
+		t.keep(ticket.admit(t.tx, ticketStarted))
+	}
+}
+
+// concludeJob ends the act, unless its job is still to be waited for.
+func (s *Service) concludeJob(r *record, host string, status controller.Status, err error, resumed bool) outcome {
+	a := r.Act
+	name := fmt.Sprintf("job %s on %s", a.Job, host)
 	inDoubt := errors.As(err, new(*controller.UncertainError)) || resumed && controller.CouldNotLook(err)
 	switch {
 	case err != nil && !inDoubt:
@@ -152,10 +189,7 @@ func (s *Service) performJob(ctx context.Context, r *record, subject *Subject, r
 	case err == nil && a.Type == ActionRerun:
 		return func(t *turn) { t.acted("started "+name, a.Job, false) }
 	case err == nil && a.Type == ActionLaunch:
-		return func(t *turn) {
-			t.acted("started "+name, "", false)
-			t.keep(newTicket(access, job).admit(t.tx, ticketStarted))
-		}
+		return func(t *turn) { t.acted("started "+name, "", false) }
 	case status.Status == controller.Done:
 		return func(t *turn) { t.acted(name+" is DONE", "", false) }
 	case status.Final:

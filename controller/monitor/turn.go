@@ -19,6 +19,8 @@ const (
 	maxChanges = 200
 	// doubtPatience is how long a job whose launch ended in doubt may take to appear.
 	doubtPatience = time.Minute
+	// catchUpPatience is how long a source that was first missed past the hard deadline may take to answer.
+	catchUpPatience = time.Minute
 	// slowestVigil is the longest pause between checks of work that has ended.
 	slowestVigil = 10 * time.Minute
 )
@@ -105,8 +107,16 @@ func (t *turn) checked(reading Reading, at time.Time) {
 	}
 }
 
+// closeEpisode forgets a stall's remedies. Those for failures count on across attempts.
+func (t *turn) closeEpisode() {
+	if t.withdraw(); t.Trigger == controller.Stalled {
+		t.Remedies = t.Remedies[:t.Earlier]
+	}
+	t.episode = episode{}
+}
+
 func (t *turn) newAttempt(pin string) {
-	t.withdraw()
+	t.closeEpisode()
 	t.Reruns, t.Pin, t.attempt = t.Reruns+1, cmp.Or(pin, t.Pin), attempt{Clock: t.tx.Now}
 	t.Reading = Reading{Status: controller.Working, Detail: "a new attempt has been started"}
 	t.note(eventAttempt, fmt.Sprintf("following attempt %d", t.Reruns+1), nil)
@@ -141,8 +151,7 @@ func (t *turn) react() {
 	switch status := t.Reading.Status; {
 	case status == t.Trigger || status == controller.Unknown:
 	case status == controller.Working && t.Trigger == controller.Stalled:
-		t.withdraw()
-		t.episode, t.Remedies = episode{}, nil
+		t.closeEpisode()
 		t.say(EventResumed, "progress has resumed", "nothing")
 	case status == controller.Stalled:
 		t.open(t.say(EventStalled, "", ""))
@@ -156,8 +165,11 @@ func (t *turn) react() {
 }
 
 func (t *turn) open(first bool) {
-	t.withdraw()
-	t.episode = episode{Trigger: t.Reading.Status, Since: t.tx.Now, Declined: t.Reading.Canceled}
+	t.closeEpisode()
+	t.Trigger, t.Since, t.Declined = t.Reading.Status, t.tx.Now, t.Reading.Canceled
+	if t.Trigger == controller.Stalled {
+		t.Earlier = len(t.Remedies)
+	}
 	for _, action := range t.Spec.Actions.on(t.Trigger) {
 		switch {
 		case !first || action.remedies(t.Trigger):
@@ -195,7 +207,9 @@ func (t *turn) mindDeadlines() {
 	if passed(soft) {
 		t.say(EventSoftDeadline, "the soft deadline of "+t.Spec.Deadlines.Soft.String()+" has passed", "")
 	}
-	if passed(hard) {
+	// A machine that wakes after the deadline may have no network yet, and the work may have ended long ago.
+	catchingUp := t.Blind.After(hard) && !t.Reading.Lasting && t.Checked.Sub(t.Blind) < catchUpPatience
+	if passed(hard) && !catchingUp {
 		t.end(GaveUp)
 		t.say(EventGaveUp, "the hard deadline of "+t.Spec.Deadlines.Hard.String()+" has passed, so the watching ends; the work was not touched", t.command("retry"))
 	}
@@ -207,6 +221,8 @@ func (t *turn) nextDue() time.Time {
 	switch {
 	case t.Act != nil:
 		return now.Add(min(max(now.Sub(t.Act.Since)/4, 100*time.Millisecond), every))
+	case t.Request != "" && t.Confirmed.Equal(now):
+		return urgently
 	case len(t.Chores) > 0 || t.Consult:
 		return now
 	case t.Ended != "" || t.Trigger == controller.Done:

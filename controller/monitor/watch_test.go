@@ -227,7 +227,7 @@ func TestBadSpecsAreRefusedWithTheirLine(t *testing.T) {
 	b := newBed(t, "")
 	github := "source:\n  type: github_actions\n  reference: octo/app/1\n"
 	for spec, want := range map[string]string{
-		"":                                       "is none of github_actions, job, probe, process",
+		"":                                       "a type: one of github_actions, job, probe, process",
 		"source:\n  type: jenks":                 `:2: type: "jenks" is none of`,
 		"source: {type: job}":                    ":1: reference: it is missing",
 		"source: {type: job, reference: build}":  ":1: reference: write HOST/JOB",

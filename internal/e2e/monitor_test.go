@@ -155,12 +155,14 @@ actions:
 	for range 3 {
 		w.approveNext(id)
 	}
-	if m := w.awaitState(id, monitor.Finished); m.Status != controller.Done || m.Attempt != 2 {
+	m := w.awaitState(id, monitor.Finished)
+	if m.Status != controller.Done || m.Attempt != 2 {
 		t.Errorf("%+v", m)
 	}
+	w.Run("monitor", "show", m.Reference).OK().Says("monitor: +" + id)
 	w.awaitSaid(id, "settled", "needs-approval", "needs-approval", "settled", "needs-approval")
 	w.Wait(target, "next", "DONE")
-	w.Run("list").OK().Says(`next +DONE`)
+	w.Run("list").OK().Says(`next +DONE`, m.Reference+` .*DONE`)
 	w.Run("monitor", "list", "--json").OK().Says(`"name":"next"`)
 	for _, name := range []string{"fixed", "next"} {
 		if content, _ := os.ReadFile(filepath.Join(w.Dir, name)); string(content) != "\n" {
@@ -177,6 +179,39 @@ actions:
 	if m := w.awaitState(kept, monitor.Finished); len(m.PastRequests) > 0 || len(w.hook.Events(dropped)) > 0 {
 		t.Errorf("%+v", m)
 	}
+}
+
+func TestVerdictComesWhileARemedyRuns(t *testing.T) {
+	t.Parallel()
+	target := Local(t)
+	w := newWatcher(t, target)
+	w.daemon()
+	id := w.add(`source: {type: probe, reference: 'file:done'}
+deadlines: {stalled: 200ms}
+actions: {on_stall: [{type: command, name: kick, command: [sh, -c, "touch done; until test -e go; do sleep 0.1; done"], timeout: 2m}]}`)
+	w.approveNext(id)
+	w.awaitSaid(id, "stalled", "needs-approval", "settled")
+	w.Run("list").OK().Says(`kick +WORKING`)
+	w.WriteFile("go", "")
+	w.awaitState(id, monitor.Finished)
+	w.awaitAll(2, "the ends", func(m monitor.Summary) bool { return m.State == monitor.Finished })
+	if said := w.hook.Messages(); len(said) != 3 {
+		t.Errorf("%+v", said)
+	}
+}
+
+func TestLocalJobsLogKeepsNoOtherMonitorsSecret(t *testing.T) {
+	t.Parallel()
+	target := Local(t)
+	w, github := newWatcher(t, target), monitortest.NewGitHub(t)
+	w.daemon("GH_READ=" + monitortest.ReadToken)
+	w.WriteFile("spec.yaml", strings.Replace(github.Source(github.Add(monitortest.Run{})), "env:GH_WRITE", "file:absent", 1))
+	w.Run("monitor", "add", "--file", "spec.yaml").OK().Says("a rerun would fail: .*absent")
+	job := w.Launch(target, []string{"sh", "-c", "echo got $GH_READ; false"})
+	id := w.add("source: {type: job, reference: local/%s}\nactions: {on_failure: [{type: collect_logs}, {type: rerun}]}", job)
+	w.approveNext(id)
+	w.await(id, "the rerun's end", func(m monitor.Monitor) bool { return m.Attempt == 2 && m.State == monitor.Waiting })
+	w.Run("monitor", "show", id, "--history").OK().Says(`got \[redacted\]`).Omits(monitortest.ReadToken)
 }
 
 func TestProcessAndProbeMonitors(t *testing.T) {
