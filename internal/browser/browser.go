@@ -81,7 +81,9 @@ func (b *Browser) read(pipe *os.File) {
 		if err != nil || json.Unmarshal(text[:len(text)-1], &m) != nil {
 			return
 		}
-		var logged struct{ Entry struct{ Source, Level string } }
+		var logged struct {
+			Entry struct{ Source, Level string }
+		}
 		if m.Method == "Log.entryAdded" {
 			_ = json.Unmarshal(m.Params, &logged) // an entry of another form is no fault
 		}

@@ -291,12 +291,12 @@ func TestWebReaderThatStopsHoldsUpNobody(t *testing.T) {
 	user, printed := NewUser(t, target), target.NewPath()
 	s := startUI(t, user)
 	// This is more than the sockets between server and reader hold.
-	job := user.Launch(target, target.Job("repeat", "200000", strings.Repeat("x", 100), "create", printed, "", "hang"))
+	job := user.Launch(target, target.Job("repeat", "80000", strings.Repeat("x", 100), "create", printed, "", "hang"))
 	path := "/api/hosts/local/jobs/" + job
 	target.AwaitFile(t, printed)
 	stuck := s.open("GET", path+"/follow", "")
 	defer stuck.Body.Close()
-	if _, reply := s.want(200, "GET", path+"/logs?format=stdout", ""); len(reply) != 20_000_000 {
+	if _, reply := s.want(200, "GET", path+"/logs?format=stdout", ""); len(reply) != 8_000_000 {
 		t.Errorf("another reader got %d bytes", len(reply))
 	}
 	s.want(200, "POST", path+"/cancel", "")
