@@ -43,6 +43,11 @@ func TestApprovalIsNotUsedOnWorkThatMovedOnUnseen(t *testing.T) {
 			if m.PastRequests[0].State != store.Withdrawn || count(m, eventActing) > 0 {
 				t.Errorf("%v", eventsOf(m))
 			}
+			for _, event := range m.History {
+				if event.Type == EventSettled && strings.Contains(string(event.Data), "approve") {
+					t.Errorf("the verdict's message is %s", event.Data)
+				}
+			}
 		})
 	}
 }

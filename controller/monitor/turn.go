@@ -156,6 +156,7 @@ func (t *turn) react() {
 	case status == controller.Stalled:
 		t.open(t.say(EventStalled, "", ""))
 	case status.Settled():
+		t.withdraw() // first, or the message would name the request as the next step
 		t.open(t.say(EventSettled, "", ""))
 	}
 	if question := t.Reading.Question; question != "" && !slices.Contains(t.Questions, question) {
