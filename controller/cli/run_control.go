@@ -68,7 +68,7 @@ func (a *app) runControlCommands() []*cobra.Command {
 	cancel.Flags().IntVar(&c.Generation, "generation", 0, "the step of this earlier generation (`number`)")
 	return []*cobra.Command{
 		pause, cancel,
-		verb(run.VerbResume, "Go on after a pause", "RUN", "[STEP]"),
+		verb(run.VerbResume, "Go on after a pause, or after a limit has ended the run", "RUN", "[STEP]"),
 		verb(run.VerbRequeue, "Give a failed, quarantined or canceled step or lane fresh attempts", "RUN", "STEP"),
 		verb(run.VerbAmend, "Correct an output while the run is parked; the original stays", "RUN", "STEP", "KEY=VALUE"),
 	}

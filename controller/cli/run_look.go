@@ -161,6 +161,19 @@ func (a *app) runPlanCommand() *cobra.Command {
 	return cmd
 }
 
+// fromDifference cuts a long common start off two texts, so that cells show where they differ.
+func fromDifference(a, b string) (string, string) {
+	const lead = 30
+	first, second, common := []rune(a), []rune(b), 0
+	for common < min(len(first), len(second)) && first[common] == second[common] {
+		common++
+	}
+	if common <= 2*lead {
+		return a, b
+	}
+	return "…" + string(first[common-lead:]), "…" + string(second[common-lead:])
+}
+
 func (a *app) runDiffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "diff RUN[@GENERATION] RUN[@GENERATION]",
@@ -180,7 +193,8 @@ func (a *app) runDiffCommand() *cobra.Command {
 		}
 		rows := [][]string{{"FACT", diff.A.String(), diff.B.String()}}
 		for _, change := range diff.Changes {
-			rows = append(rows, []string{runCell(change.Path), runCell(*cmp.Or(change.A, new(""))), runCell(*cmp.Or(change.B, new("")))})
+			before, after := fromDifference(*cmp.Or(change.A, new("")), *cmp.Or(change.B, new("")))
+			rows = append(rows, []string{runCell(change.Path), runCell(before), runCell(after)})
 		}
 		a.printRunRows(diff, rows, "no differences")
 		return nil

@@ -95,7 +95,7 @@ func runBoard(status *run.Status) runLines {
 		}
 		rows = append(rows, []string{step.ID, string(step.Kind), state, timeBetween(step.StartedAt, step.EndedAt), marker.OneLine(detail, 200)})
 		for _, lane := range step.Lanes {
-			if step.Strategy != "" && (lane.Paused || !slices.Contains(quietLanes, lane.State)) {
+			if step.Strategy != "" && (lane.Paused || lane.State == run.StatePending && lane.Detail != "" || !slices.Contains(quietLanes, lane.State)) {
 				rows = append(rows, []string{"  " + strings.TrimPrefix(lane.Label, step.ID), "", laneState(lane), "", marker.OneLine(lane.Detail, 200)})
 			}
 		}
@@ -109,7 +109,12 @@ var quietLanes = []run.State{run.StateSucceeded, run.StatePending, run.StateNeve
 func (l *runLines) addQuestion(status *run.Status, question run.Question) {
 	l.add("question %s: %s: %s", question.ID, question.Label, question.Prompt)
 	if question.Work != nil {
-		l.add("  on %s: %s", question.Work.Host, commandText(question.Work.Command))
+		work := *question.Work
+		work.Question = ""
+		work.Env = slices.DeleteFunc(slices.Clone(work.Env), func(pair string) bool {
+			return pair == "JOBMON_RUN="+status.ID || pair == "JOBMON_GENERATION="+strconv.Itoa(question.Generation)
+		})
+		l.addWork(work, nil)
 	}
 	if field := question.Field; field != nil {
 		l.add("  takes: %s", cmp.Or(strings.Join(field.Options, ", "), string(field.Type)))
@@ -273,34 +278,44 @@ func (l *runLines) addPlanned(step run.PlannedStep) {
 		l.add("  %s", route)
 	}
 	for _, lane := range step.Lanes {
-		if lane.Host != "" {
-			l.add("  %s", strings.TrimSuffix("on "+lane.Host+": "+commandText(lane.Command), ": "))
-		}
-		detail := func(name string, values ...string) {
-			for _, value := range values {
-				if value != "" {
-					l.add("    %s: %s", name, value)
-				}
-			}
-		}
-		scripts := func(name string, list ...plan.Script) {
-			for _, script := range list {
-				detail(name, script.String())
-			}
-		}
-		detail("asks", lane.Question)
-		detail("name", lane.Name)
-		detail("dir", lane.Dir)
-		detail("env", lane.Env...)
-		for _, name := range slices.Sorted(maps.Keys(lane.SecretEnv)) {
-			detail("secret-env", name+"="+string(lane.SecretEnv[name]))
-		}
-		detail("upload", lane.Uploads...)
-		scripts("ready", lane.Ready...)
-		scripts("progress", lane.Progress)
-		scripts("verify", lane.Verify...)
-		scripts("cleanup", lane.Cleanup)
-		scripts("check", lane.Checks...)
-		scripts("score", lane.Score)
+		l.addWork(*lane.Work, step.Options)
 	}
+}
+
+// addWork adds all that a lane does, but for the options that were shown already.
+func (l *runLines) addWork(work plan.Work, shown []string) {
+	if work.Host != "" {
+		l.add("  %s", strings.TrimSuffix("on "+work.Host+": "+commandText(work.Command), ": "))
+	}
+	detail := func(name string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				l.add("    %s: %s", name, value)
+			}
+		}
+	}
+	scripts := func(name string, list ...plan.Script) {
+		for _, script := range list {
+			detail(name, script.String())
+		}
+	}
+	detail("asks", work.Question)
+	for _, key := range slices.Sorted(maps.Keys(work.Options)) {
+		if !slices.Contains(shown, strings.TrimSuffix(key+" "+work.Options[key], " true")) {
+			detail(key, work.Options[key])
+		}
+	}
+	detail("name", work.Name)
+	detail("dir", work.Dir)
+	detail("env", work.Env...)
+	for _, name := range slices.Sorted(maps.Keys(work.SecretEnv)) {
+		detail("secret-env", name+"="+string(work.SecretEnv[name]))
+	}
+	detail("upload", work.Uploads...)
+	scripts("ready", work.Ready...)
+	scripts("progress", work.Progress)
+	scripts("verify", work.Verify...)
+	scripts("cleanup", work.Cleanup)
+	scripts("check", work.Checks...)
+	scripts("score", work.Score)
 }

@@ -156,6 +156,7 @@ func (s *state) tend(live *stage, mayClaim bool) {
 		return failures > 0 && live.step.Strategy != nil && live.step.Strategy.FailFast
 	}
 	failures, room := counts.Failed+counts.Canceled, s.limits.WindowOf(live.step)-counts.Running
+	givenUp := s.givenUp()
 	for _, lane := range live.lanes {
 		if aborts(failures) || live.Paused || s.Hold != "" {
 			break
@@ -165,11 +166,12 @@ func (s *state) tend(live *stage, mayClaim bool) {
 		if lane.asks() {
 			s.ask(lane)
 		} else if mayClaim && room > 0 {
-			s.claim(lane)
-			room--
+			if s.claim(lane, givenUp); lane.State == StateRunning {
+				room--
+			}
 		}
 		if lane.State == StateFailed {
-			failures, room = failures+1, room+1
+			failures++
 		}
 	}
 	if aborts(failures) {
@@ -230,7 +232,11 @@ type outlook struct {
 
 func (s *state) lookAhead() (o outlook) {
 	for lane := range s.running {
-		o.working = o.working || lane.holdsUp()
+		if lane.Stop == stopPause && lane.unknown() && (lane.Paused || lane.stage.Paused) {
+			o.paused = lane.stage.step.ID
+		} else {
+			o.working = o.working || lane.holdsUp()
+		}
 	}
 	for _, stage := range s.currents() {
 		blocked := func(id string) bool { return !s.current(id).State.clears() }

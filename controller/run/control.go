@@ -102,6 +102,8 @@ func (s *state) resume(of *stage, lane *Lane, c Control) error {
 	case lane != nil:
 	case of != nil:
 		stages = []*stage{of}
+	case s.Condition.Ended():
+		s.reopen()
 	case s.Hold != "":
 		s.Hold = ""
 	default:
@@ -147,7 +149,7 @@ func (s *state) requeue(of *stage, only *Lane, c Control) error {
 	for _, lane := range of.lanes {
 		if lane.unfinished() && (only == nil || lane == only) || lane.byStrategy() {
 			s.queue(lane)
-		} else if lane.State == StateRunning && lane.Stop == stopStrategy {
+		} else if lane.State == StateRunning && lane.Stop == stopStrategy || lane.beingCanceled() && (only == nil || lane == only) {
 			lane.Stop = stopPause
 			s.touchLane(lane)
 		}

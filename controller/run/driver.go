@@ -159,12 +159,15 @@ func (d *driver) staff(ctx context.Context, inherited map[*Lane]bool) {
 	d.tasks = wanted
 }
 
-// use calls do with a host.
-func (d *driver) use(ctx context.Context, access hosts.Access, do func(*controller.Host) error) error {
-	if d.pool != nil {
-		return d.pool.Use(ctx, &access, func(line *hosts.Line) error { return do(line.Host) })
+// use calls do with a host. A lane works for as long as its job, so it must not
+// hold one of the pool's few turns: only the window says how many work at once.
+func (d *driver) use(ctx context.Context, access hosts.Access, do func(*controller.Host) error) (err error) {
+	var host *controller.Host
+	if d.pool == nil {
+		host, err = d.api.Open(access.Host)
+	} else {
+		err = d.pool.Use(ctx, &access, func(line *hosts.Line) error { host = line.Host; return nil })
 	}
-	host, err := d.api.Open(access.Host)
 	if err != nil {
 		return err
 	}

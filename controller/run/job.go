@@ -82,10 +82,15 @@ func (t *task) launch(ctx context.Context) error {
 	}
 	refused := false
 	if err == nil {
-		job := t.step.Job(t.work, windows)
+		job := t.work.Job(windows)
 		job.ID, job.LocalDir = t.job, t.dir
 		_, err = t.host.Launch(ctx, job)
 		refused = !controller.CouldNotLook(err) && !errors.As(err, new(*transport.Error))
+	}
+	if refused && err != nil {
+		if wanted := t.wantsPassword(err); wanted != nil {
+			return wanted
+		}
 	}
 	switch {
 	case err == nil:
@@ -242,7 +247,7 @@ func (t *task) reserveOn(ctx context.Context, host *controller.Host) (found bool
 		placeholder.Command = []string{"cmd.exe", "/c", "exit"}
 	}
 	_, err = host.Launch(ctx, placeholder)
-	if err != nil && t.step.Sudo && !controller.CouldNotLook(err) {
+	if err != nil && t.work.Job(windows).Sudo && !controller.CouldNotLook(err) {
 		// Some hosts let only root leave a job behind.
 		placeholder.Sudo = true
 		_, err = host.Launch(ctx, placeholder)

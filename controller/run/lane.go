@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"jobmon/controller"
@@ -40,8 +41,28 @@ func (s *state) ask(lane *Lane) {
 	}
 }
 
-func (s *state) claim(lane *Lane) {
+// givenUp returns, by host, a job that is still to be stopped though its step has ended.
+func (s *state) givenUp() map[string]string {
+	jobs := map[string]string{}
+	for lane := range s.running {
+		if !lane.stage.State.live() {
+			jobs[lane.host()] = max(jobs[lane.host()], lane.attempt().Job)
+		}
+	}
+	return jobs
+}
+
+// claim starts a lane, unless it would work beside a job that was given up.
+func (s *state) claim(lane *Lane, givenUp map[string]string) {
 	if !s.prepare(lane) {
+		return
+	}
+	if job := givenUp[lane.Work.Host]; job != "" {
+		if reason := "waits until job " + job + " has been stopped on " + lane.Work.Host; lane.Reason != reason {
+			lane.Reason = reason
+			s.touchLane(lane)
+			s.tellOfLane(lane, "lane-status", "%s", reason)
+		}
 		return
 	}
 	attempt, step := &Attempt{StartedAt: s.now, Findings: Findings{Status: controller.Working}}, lane.stage.step
@@ -124,7 +145,7 @@ type report struct {
 	progressAt time.Time
 	// ended is true if the attempt is over: by its verdict, or because it was stopped.
 	ended, stopped bool
-	// rejected is true if the latest setback was a password that the host refused.
+	// rejected is true if the latest setback was a password that the host refused, or missed.
 	rejected bool
 }
 
@@ -159,7 +180,12 @@ func (s *state) take(id attemptID, r report) {
 	}
 }
 
-func (f *Findings) why() string { return withReason(f.Reason, f.Detail) }
+func (f *Findings) why() string {
+	if strings.HasPrefix(f.Detail, f.Reason+" ") {
+		return f.Detail
+	}
+	return withReason(f.Reason, f.Detail)
+}
 
 func (s *state) endAttempt(lane *Lane, r report) {
 	step := lane.stage.step

@@ -324,8 +324,10 @@ func (l *Lane) unknown() bool {
 }
 
 // holdsUp reports whether the lane keeps its step from ending. One that is to
-// be stopped on a host that cannot be read stays in the queue, and does not.
-func (l *Lane) holdsUp() bool { return l.State.live() && (l.Stop == "" || !l.unknown()) }
+// be stopped for good on a host that cannot be read stays in the queue, and does not.
+func (l *Lane) holdsUp() bool {
+	return l.State.live() && (l.Stop == "" || l.Stop == stopPause || !l.unknown())
+}
 
 func (l *Lane) host() string {
 	if l.Work == nil {

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"jobmon/controller"
 	"jobmon/controller/config"
 	"jobmon/controller/run/plan"
+	"jobmon/internal/secret"
 	"jobmon/readiness"
 )
 
@@ -226,6 +228,19 @@ func (r *Prepared) previewStep(step *plan.Step, planned *PlannedStep, scope plan
 	return nil
 }
 
+// checkUploads refuses a missing file, unless something could make it before its launch.
+func (r *Prepared) checkUploads(step *plan.Step, work *plan.Work) error {
+	if len(step.Needs) > 0 || step.Review != nil || step.Ready != nil {
+		return nil
+	}
+	for _, path := range work.Uploads {
+		if _, err := os.Lstat(secret.AbsolutePath(r.plan.Dir(), path)); err != nil {
+			return fmt.Errorf("upload: %w", err)
+		}
+	}
+	return nil
+}
+
 // checkOnHost refuses work that could never pass on its host.
 func (r *Prepared) checkOnHost(step *plan.Step, work *plan.Work) error {
 	host, err := r.hosts.one(work.Host)
@@ -237,7 +252,7 @@ func (r *Prepared) checkOnHost(step *plan.Step, work *plan.Work) error {
 	case step.Late:
 		return nil
 	case step.Kind == plan.KindJob:
-		return host.Check(step.Job(work, false))
+		return cmp.Or(host.Check(work.Job(false)), r.checkUploads(step, work))
 	}
 	probes := slices.DeleteFunc(plan.ForShell(work.Scripts(), false), func(text string) bool { return text == "" })
 	return host.Check(controller.Job{Command: []string{string(step.Kind)}, Ready: probes})

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ func (t *task) await(ctx context.Context, until readyFunc, probes []string) (con
 	waiting, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var refusedSince time.Time
-	began, limit, passed := time.Now(), t.step.ReadyLimit(), 0
+	began, limit, passed := time.Now(), t.work.Job(false).ReadyTimeout, 0
 	return until(waiting, controller.ReadyOptions{Probes: probes, Dir: t.dir, Report: func(r controller.Readiness) {
 		if len(r.Steps) > passed {
 			passed, t.report.progressAt = len(r.Steps), time.Now()
@@ -87,7 +88,7 @@ func (t *task) reboot(ctx context.Context) error {
 	if err == nil {
 		t.end(controller.Done, "", "")
 	} else if errors.As(err, new(*marker.Error)) && !controller.CouldNotLook(err) {
-		return &failure{reasonRefused, err}
+		return cmp.Or(t.wantsPassword(err), error(&failure{reasonRefused, withHint(err)}))
 	}
 	return err
 }

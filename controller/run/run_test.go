@@ -31,7 +31,7 @@ func TestAThresholdMetWithGapsIsPartial(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `steps:
 - {id: a, each: [x, y, z], strategy: {best_effort: 60%}, JOB}
-- {id: b, needs: a, each: "${{ steps.a.succeeded }}", host: local, command: [use, "${{ steps.a.outputs.v }}"]}`)
+- {id: b, needs: a, each: "${{ steps.a.succeeded }}", host: next, command: [use, "${{ steps.a.outputs.v }}"]}`)
 	r.tell("a", 0, unreachable)
 	r.tell("a", 1, done("v=of y"))
 	r.tell("a", 2, done("v=of z"))

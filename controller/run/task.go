@@ -12,6 +12,7 @@ import (
 	"jobmon/controller/monitor/hosts"
 	"jobmon/controller/run/plan"
 	"jobmon/controller/store"
+	"jobmon/internal/secret"
 	"jobmon/marker"
 	"jobmon/transport"
 )
@@ -126,6 +127,33 @@ type failure struct {
 	error
 }
 
+// A passwordWanted is a refusal that a driver with the password would not get.
+type passwordWanted struct{ cause string }
+
+func (p passwordWanted) Error() string { return "the daemon lacks a password: " + p.cause }
+
+// wantsPassword returns a passwordWanted if that explains a refusal. Only the
+// daemon waits for a better driver; a person's own command has said its last word.
+func (t *task) wantsPassword(refusal error) error {
+	if t.driver.pool == nil {
+		return nil
+	} else if marker.HasCode(refusal, marker.CodeSudoPassword) {
+		return passwordWanted{refusal.Error()}
+	}
+	var ref secret.Ref
+	if job := t.work.Job(false); job.RunAs == marker.RunAsPassword {
+		ref = t.access.Password()
+	} else if job.Sudo {
+		ref = cmp.Or(t.access.Host.SudoPasswordRef, t.access.Host.PasswordRef)
+	}
+	if ref != "" {
+		if _, err := ref.Resolve(); err != nil {
+			return passwordWanted{err.Error()}
+		}
+	}
+	return nil
+}
+
 // errSeen is a setback that the report already tells of.
 var errSeen = errors.New("the job cannot be read")
 
@@ -134,6 +162,7 @@ func (t *task) setBack(err error) {
 		return
 	}
 	reason := reasonSettings
+	t.report.rejected = errors.As(err, new(passwordWanted))
 	if failure, ok := errors.AsType[*transport.Error](err); ok && failure.Kind != transport.Config {
 		reason, t.report.rejected = string(failure.Kind), failure.PasswordRejected
 	} else if controller.CouldNotLook(err) || errors.As(err, new(*marker.Error)) {

@@ -96,6 +96,8 @@ func (s *state) obstacle(verb Verb, of *stage, lane *Lane) string {
 		return "that is for a whole run"
 	case s.Condition == Canceled:
 		return "the run was canceled, which is final"
+	case of == nil && verb == VerbResume && s.cutOff():
+		return ""
 	case ended && (verb == VerbPause || verb == VerbResume || verb == VerbCancel):
 		return "the run has ended " + string(s.Condition)
 	case of == nil:
@@ -121,6 +123,12 @@ func (s *state) obstacle(verb Verb, of *stage, lane *Lane) string {
 		return s.amendObstacle(of, lane)
 	}
 	return cmp.Or(unless(lane == nil, "that is for a whole step; requeue repeats a lane"), unless(of.State != StatePending, "it has not begun"))
+}
+
+// cutOff reports whether a limit ended the run, and no failed step stands in its way.
+func (s *state) cutOff() bool {
+	stands := func(of *stage) bool { return !of.State.clears() && of.State != StatePending && !of.Halted }
+	return (s.Condition == Exhausted || s.Condition == Stalled) && !slices.ContainsFunc(s.currents(), stands)
 }
 
 func unless(fine bool, obstacle string) string {
@@ -151,6 +159,11 @@ func (l *Lane) unfinished() bool {
 	return !l.State.live() && l.State != StateSucceeded && l.State != StateRejected
 }
 
+// beingCanceled reports whether a lane was canceled, and its job is still to be stopped.
+func (l *Lane) beingCanceled() bool { return l.State == StateRunning && l.Stop == stopCancel }
+
+func (l *Lane) requeueable() bool { return l.unfinished() || l.beingCanceled() }
+
 // byStrategy reports whether a lane ended only because another failed.
 func (l *Lane) byStrategy() bool { return l.unfinished() && l.Stop == stopStrategy }
 
@@ -161,8 +174,8 @@ func requeueObstacle(of *stage, lane *Lane) string {
 	case lane == nil && len(of.lanes) == 0:
 		return unless(of.State == StateFailed || of.State == StateCanceled, "it is "+string(of.State))
 	case lane == nil:
-		return unless(slices.ContainsFunc(of.lanes, (*Lane).unfinished), "no lane of it has failed")
-	case !lane.unfinished():
+		return unless(slices.ContainsFunc(of.lanes, (*Lane).requeueable), "no lane of it has failed")
+	case !lane.requeueable():
 		return "it is " + string(lane.State)
 	case of.step.Strategy != nil && of.step.Strategy.FailFast:
 		alsoFailed := func(other *Lane) bool { return other != lane && other.unfinished() && !other.byStrategy() }

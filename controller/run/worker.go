@@ -10,22 +10,12 @@ import (
 	"jobmon/controller/store"
 )
 
-// idleLimit is how long the daemon keeps a connection that no run uses.
-const idleLimit = time.Minute
-
 // Work implements store.Worker: it drives every run that has work and no driver.
 func (v *Service) Work(ctx context.Context, holder *store.Holder) error {
 	var drivers sync.WaitGroup
 	ctx, stop := context.WithCancelCause(ctx)
-	pool := hosts.NewPool(v.api.Options())
-	defer pool.CloseIdle(0)
 	defer drivers.Wait()
 	defer stop(nil)
-	drivers.Go(func() {
-		for store.Sleep(ctx, idleLimit) {
-			pool.CloseIdle(idleLimit)
-		}
-	})
 	for {
 		changed := v.store.Changed()
 		var ids []string
@@ -44,7 +34,7 @@ func (v *Service) Work(ctx context.Context, holder *store.Holder) error {
 				return err
 			}
 			drivers.Go(func() {
-				if err := v.serve(ctx, lease, pool); err != nil {
+				if err := v.serve(ctx, lease); err != nil {
 					stop(err)
 				}
 			})
@@ -59,7 +49,9 @@ func (v *Service) Work(ctx context.Context, holder *store.Holder) error {
 
 // serve drives one run for the daemon. A run that cannot be driven says so in
 // its events, and holds up no other.
-func (v *Service) serve(ctx context.Context, lease *store.Lease, pool *hosts.Pool) error {
+func (v *Service) serve(ctx context.Context, lease *store.Lease) error {
+	pool := hosts.NewPool(v.api.Options())
+	defer pool.CloseIdle(0)
 	err := v.drive(ctx, lease, pool, func(s *state) bool { return s.Busy })
 	if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLeaseLost) {
 		_ = lease.Write(ctx, func(tx *store.Tx) error { // the database may be what failed

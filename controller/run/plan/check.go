@@ -10,7 +10,6 @@ import (
 
 	"github.com/expr-lang/expr/types"
 
-	"jobmon/internal/yamlfile"
 	"jobmon/marker"
 )
 
@@ -144,7 +143,7 @@ func (c *checker) checkKind(step *Step) error {
 			return c.At(step, fmt.Errorf("%s steps take no %s", step.Kind, key), key)
 		case step.Each == nil && slices.Contains([]string{"each", "window", "max_width", "strategy"}, key):
 			return c.At(step, fmt.Errorf("%s needs a list in each", key), key)
-		case key == "window" && step.Window < 1, key == "max_width" && step.MaxWidth < 1, key == "max-attempts" && step.MaxAttempts < 1:
+		case key == "window" && step.Window < 1, key == "max_width" && step.MaxWidth < 1:
 			return c.At(step, fmt.Errorf("%s must be at least 1", key), key)
 		case key == "review" && step.Review == nil, key == "if" && step.If == nil:
 			return c.At(step, fmt.Errorf("%s is empty", key), key)
@@ -247,15 +246,11 @@ func (c *checker) checkValues(step *Step) error {
 
 // checkLaunch holds the options that no expression can change to a job's rules.
 func (s *Step) checkLaunch() error {
-	for _, length := range []*yamlfile.Duration{s.Grace, s.StallAfter, s.VerifyTimeout, s.ReadyTimeout} {
-		if length != nil && *length == 0 {
-			return errors.New("grace, stall-after, verify-timeout and ready-timeout must be greater than zero")
-		}
-	}
+	job := (&Work{Options: s.fixedOptions()}).Job(false)
 	spec := marker.Spec{
-		ID: "j", Command: []string{s.Command[0].Text}, RunAs: s.RunAs, ProgressRegex: s.ProgressRegex,
+		ID: "j", Command: []string{s.Command[0].Text}, RunAs: job.RunAs, ProgressRegex: job.ProgressRegex,
 		Grace: 1, StallAfter: 1, VerifyTimeout: 1, MaxAttempts: 1, Verify: make([]marker.Probe, len(s.Verify)),
-		OnReboot: cmp.Or(marker.RebootPolicy(s.OnReboot), marker.RebootFails),
+		OnReboot: cmp.Or(job.OnReboot, marker.RebootFails),
 	}
 	for name := range s.Env {
 		spec.Env = append(spec.Env, name+"=")

@@ -67,13 +67,8 @@ func (p *Pairs) UnmarshalYAML(decode func(any) error) error {
 // ExitCodes are a list of codes, or the flag's form: 0,2.
 type ExitCodes []uint32
 
-// UnmarshalYAML implements yamlfile.Unmarshaler.
-func (c *ExitCodes) UnmarshalYAML(decode func(any) error) error {
-	var items Many[string]
-	if err := decode(&items); err != nil {
-		return err
-	}
-	for text := range strings.SplitSeq(strings.Join(items, ","), ",") {
+func (c *ExitCodes) set(list string) error {
+	for text := range strings.SplitSeq(list, ",") {
 		code, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 		if err != nil || code < math.MinInt32 || code > math.MaxUint32 {
 			return fmt.Errorf("%q is no exit code", text)

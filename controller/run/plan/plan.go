@@ -85,13 +85,13 @@ type Step struct {
 	Launch  `yaml:",inline"`
 	Review  *Template `yaml:"review" doc:"Ask a person to approve or edit the command before it runs."`
 
-	Ready        *Probes            `yaml:"ready"         doc:"Wait for a login and these probes; true waits for the login alone."`
-	ReadyTimeout *yamlfile.Duration `yaml:"ready-timeout" doc:"How long a ready probe may say no."`
-	Reboot       bool               `yaml:"reboot"        doc:"Restart the host, and wait until the new boot is ready."`
-	Gate         *Gate              `yaml:"gate"          doc:"Judge a host by probes."`
-	Route        []*Branch          `yaml:"route"         doc:"Take the first branch whose condition holds. The last has none."`
-	Ask          *Ask               `yaml:"ask"           doc:"Ask a person for a value."`
-	Approve      *Template          `yaml:"approve"       doc:"Ask a person to approve, request changes or reject."`
+	Ready        *Probes                    `yaml:"ready"         doc:"Wait for a login and these probes; true waits for the login alone."`
+	ReadyTimeout *Option[yamlfile.Duration] `yaml:"ready-timeout" doc:"How long a ready probe may say no."`
+	Reboot       bool                       `yaml:"reboot"        doc:"Restart the host, and wait until the new boot is ready."`
+	Gate         *Gate                      `yaml:"gate"          doc:"Judge a host by probes."`
+	Route        []*Branch                  `yaml:"route"         doc:"Take the first branch whose condition holds. The last has none."`
+	Ask          *Ask                       `yaml:"ask"           doc:"Ask a person for a value."`
+	Approve      *Template                  `yaml:"approve"       doc:"Ask a person to approve, request changes or reject."`
 
 	Revise Many[string] `yaml:"revise" doc:"The steps that a new generation repeats after a failed gate or a request for changes."`
 	Seed   string       `yaml:"seed"   doc:"The generation that a revision reads as seed." enum:"latest,best"`
@@ -109,24 +109,24 @@ type Step struct {
 
 // Launch holds the options of "jobmon launch", under their flags' names.
 type Launch struct {
-	Name          *Template          `yaml:"name"           doc:"A name that only one live job on the host may have."`
-	Dir           *Template          `yaml:"dir"            doc:"The working directory on the host."`
-	Env           Pairs              `yaml:"env"            doc:"Variables to set."`
-	SecretEnv     Pairs              `yaml:"secret-env"     doc:"Variables to set to secrets: each a reference or a secret input."`
-	Upload        Many[*Template]    `yaml:"upload"         doc:"Files and directories to send, relative to the plan."`
-	Sudo          bool               `yaml:"sudo"           doc:"Run the job as root."`
-	RunAs         string             `yaml:"run-as"         doc:"On Windows, the job's logon." enum:"system,password"`
-	Timeout       *yamlfile.Duration `yaml:"timeout"        doc:"End the job after this long."`
-	Grace         *yamlfile.Duration `yaml:"grace"          doc:"The time between TERM and KILL."`
-	OKExit        ExitCodes          `yaml:"ok-exit"        doc:"The exit codes that mean DONE."`
-	StallAfter    *yamlfile.Duration `yaml:"stall-after"    doc:"Call the job STALLED after this long without progress."`
-	Progress      *Template          `yaml:"progress"       doc:"Take progress from a probe."`
-	ProgressRegex string             `yaml:"progress-regex" doc:"Take progress from output that matches a pattern."`
-	Verify        Many[*Template]    `yaml:"verify"         doc:"Probes that must pass before the job is DONE."`
-	VerifyTimeout *yamlfile.Duration `yaml:"verify-timeout" doc:"How long a verify probe may take to pass."`
-	Cleanup       *Template          `yaml:"cleanup"        doc:"A shell command to run on the host after the verdict."`
-	OnReboot      string             `yaml:"on-reboot"      doc:"What a restart of the host means." enum:"fail,resume,verify"`
-	MaxAttempts   int                `yaml:"max-attempts"   doc:"How often the command may run under on-reboot: resume."`
+	Name          *Template                  `yaml:"name"           doc:"A name that only one live job on the host may have."`
+	Dir           *Template                  `yaml:"dir"            doc:"The working directory on the host."`
+	Env           Pairs                      `yaml:"env"            doc:"Variables to set."`
+	SecretEnv     Pairs                      `yaml:"secret-env"     doc:"Variables to set to secrets: each a reference or a secret input."`
+	Upload        Many[*Template]            `yaml:"upload"         doc:"Files and directories to send, relative to the plan."`
+	Sudo          *Option[bool]              `yaml:"sudo"           doc:"Run the job as root."`
+	RunAs         *Option[string]            `yaml:"run-as"         doc:"On Windows, the job's logon." enum:"system,password"`
+	Timeout       *Option[yamlfile.Duration] `yaml:"timeout"        doc:"End the job after this long."`
+	Grace         *Option[yamlfile.Duration] `yaml:"grace"          doc:"The time between TERM and KILL."`
+	OKExit        *Option[ExitCodes]         `yaml:"ok-exit"        doc:"The exit codes that mean DONE."`
+	StallAfter    *Option[yamlfile.Duration] `yaml:"stall-after"    doc:"Call the job STALLED after this long without progress."`
+	Progress      *Template                  `yaml:"progress"       doc:"Take progress from a probe."`
+	ProgressRegex *Option[string]            `yaml:"progress-regex" doc:"Take progress from output that matches a pattern."`
+	Verify        Many[*Template]            `yaml:"verify"         doc:"Probes that must pass before the job is DONE."`
+	VerifyTimeout *Option[yamlfile.Duration] `yaml:"verify-timeout" doc:"How long a verify probe may take to pass."`
+	Cleanup       *Template                  `yaml:"cleanup"        doc:"A shell command to run on the host after the verdict."`
+	OnReboot      *Option[string]            `yaml:"on-reboot"      doc:"What a restart of the host means." enum:"fail,resume,verify"`
+	MaxAttempts   *Option[int]               `yaml:"max-attempts"   doc:"How often the command may run under on-reboot: resume."`
 }
 
 // Retry says how often a lane is tried.

@@ -43,48 +43,52 @@ const output = "${{ steps.first-step.outputs.x }}"
 // badSteps holds, by what its error says, the keys of a step that is refused. A
 // leading ! marks one that the schema refuses too.
 var badSteps = map[string]string{
-	`unknown key "comand"`:           `!host: a, comand: [x]`,
-	`write all, fail_fast`:           `!each: [1], strategy: quick, approve: x`,
-	`a share such as`:                `!each: [1], strategy: {best_effort: 101%}, approve: x`,
-	`has no unit`:                    `!host: a, command: [x], timeout: 5`,
-	`command must be a list`:         `!host: a, command: make all`,
-	`want fail, resume or verify`:    `!host: a, command: [x], on-reboot: never`,
-	`retry needs attempts`:           `!host: a, command: [x], retry: {delay: 1s}`,
-	`window must be at least 1`:      `!each: [1], window: 0, host: a, command: [x]`,
-	`ask needs a question`:           `!ask: {type: number}`,
-	`it does nothing`:                `host: a`,
-	`it needs a host`:                `command: [x]`,
-	`job steps take no approve`:      `host: a, command: [x], approve: y`,
-	`strategy needs a list`:          `strategy: all, approve: x`,
-	`max_width can be at most`:       `each: [1], max_width: 10001, approve: x`,
-	`unknown input "txet"`:           `approve: "${{ inputs.txet }}"`,
-	`unknown step "nope"`:            `approve: "${{ steps.nope.status }}"`,
-	`add it to needs`:                `approve: "${{ steps.other.status }}"`,
-	`a step has no "output"`:         `approve: "${{ steps.first-step.output.x }}"`,
-	`unknown name item`:              `approve: "${{ item }}"`,
-	`is not closed`:                  `approve: "${{ 1 "`,
-	`unexpected token`:               `approve: "${{ 1 + }}"`,
-	`mismatched types`:               `approve: "${{ inputs.text + 1 }}"`,
-	`must be followed by a name`:     `approve: "${{ toJSON(inputs) }}"`,
-	`except the last`:                `route: [{if: "true", to: []}]`,
-	`would change nothing`:           `approve: x, revise: other`,
-	`unknown probe`:                  `host: a, gate: {checks: [ping]}`,
-	`a secret input can only`:        `host: a, command: [x, "${{ inputs.key }}"]`,
-	`by reference, not by value`:     `host: a, command: [x], secret-env: {K: hunter2}`,
-	`or an input of type secret`:     `host: a, command: [x], secret-env: {K: "env:` + output + `"}`,
-	`may not choose the program`:     `host: a, command: ["` + output + `"]`,
-	`may not choose a file`:          `each: "` + output + `", host: a, command: [x], upload: "${{ item }}"`,
-	`may not choose a file to`:       `host: a, command: [x], upload: "${{ let s = steps.first-step; s.outputs.x }}"`,
-	`may not choose an address`:      `host: a, ready: "http://` + output + `/"`,
-	`may not choose a program`:       `host: a, ready: "local-cmd:true && ` + output + `"`,
-	`part of a shell's script`:       `host: a, command: [bash, -ec, "echo ` + output + `"]`,
-	`must be written out`:            `host: a, ready: "${{ inputs.text }}"`,
-	`read as code by a further`:      `host: a, ready: "cmd:sh -c 'echo ${{ inputs.text }}'"`,
-	`further shell, eval or arithme`: `host: a, command: [x], cleanup: "echo $(( ${{ inputs.n }} ))"`,
+	`unknown key "comand"`:             `!host: a, comand: [x]`,
+	`write all, fail_fast`:             `!each: [1], strategy: quick, approve: x`,
+	`a share such as`:                  `!each: [1], strategy: {best_effort: 101%}, approve: x`,
+	`has no unit`:                      `!host: a, command: [x], timeout: 5`,
+	`command must be a list`:           `!host: a, command: make all`,
+	`want fail, resume or verify`:      `!host: a, command: [x], on-reboot: never`,
+	`retry needs attempts`:             `!host: a, command: [x], retry: {delay: 1s}`,
+	`window must be at least 1`:        `!each: [1], window: 0, host: a, command: [x]`,
+	`ask needs a question`:             `!ask: {type: number}`,
+	`sudo: "yes" is not true or false`: `!host: a, command: [x], sudo: yes`,
+	`grace: it must be greater`:        `host: a, command: [x], grace: 0`,
+	`may not choose how a job`:         `host: a, command: [x], ok-exit: "` + output + `"`,
+	`it does nothing`:                  `host: a`,
+	`it needs a host`:                  `command: [x]`,
+	`job steps take no approve`:        `host: a, command: [x], approve: y`,
+	`strategy needs a list`:            `strategy: all, approve: x`,
+	`max_width can be at most`:         `each: [1], max_width: 10001, approve: x`,
+	`unknown input "txet"`:             `approve: "${{ inputs.txet }}"`,
+	`unknown step "nope"`:              `approve: "${{ steps.nope.status }}"`,
+	`add it to needs`:                  `approve: "${{ steps.other.status }}"`,
+	`a step has no "output"`:           `approve: "${{ steps.first-step.output.x }}"`,
+	`unknown name item`:                `approve: "${{ item }}"`,
+	`is not closed`:                    `approve: "${{ 1 "`,
+	`unexpected token`:                 `approve: "${{ 1 + }}"`,
+	`mismatched types`:                 `approve: "${{ inputs.text + 1 }}"`,
+	`must be followed by a name`:       `approve: "${{ toJSON(inputs) }}"`,
+	`except the last`:                  `route: [{if: "true", to: []}]`,
+	`would change nothing`:             `approve: x, revise: other`,
+	`unknown probe`:                    `host: a, gate: {checks: [ping]}`,
+	`a secret input can only`:          `host: a, command: [x, "${{ inputs.key }}"]`,
+	`by reference, not by value`:       `host: a, command: [x], secret-env: {K: hunter2}`,
+	`or an input of type secret`:       `host: a, command: [x], secret-env: {K: "env:` + output + `"}`,
+	`may not choose the program`:       `host: a, command: ["` + output + `"]`,
+	`may not choose a file`:            `each: "` + output + `", host: a, command: [x], upload: "${{ item }}"`,
+	`may not choose a file to`:         `host: a, command: [x], upload: "${{ let s = steps.first-step; s.outputs.x }}"`,
+	`may not choose an address`:        `host: a, ready: "http://` + output + `/"`,
+	`may not choose a program`:         `host: a, ready: "local-cmd:true && ` + output + `"`,
+	`part of a shell's script`:         `host: a, command: [bash, -ec, "echo ` + output + `"]`,
+	`must be written out`:              `host: a, ready: "${{ inputs.text }}"`,
+	`read as code by a further`:        `host: a, ready: "cmd:sh -c 'echo ${{ inputs.text }}'"`,
+	`further shell, eval or arithme`:   `host: a, command: [x], cleanup: "echo $(( ${{ inputs.n }} ))"`,
 }
 
 var goodSteps = []string{
 	`host: a, ready: true`,
+	`host: a, command: [x], timeout: "${{ inputs.n }}m", sudo: "${{ inputs.n > 1 }}", on-reboot: "${{ inputs.text }}"`,
 	`host: a, reboot: true, ready: [ssh, "tcp:${{ inputs.n }}", "https://a/` + output + `"], ready-timeout: 1d`,
 	`each: "@web", window: 2, max_width: 9, strategy: {best_effort: 80%}, retry: {attempts: 2, delay: 5s}, host: "${{ item }}", command: [x, 1, true]`,
 	`host: a, command: [sh, -c, 'echo "$1"', sh, "` + output + `"], name: n, dir: /, env: {A: 1}, secret-env: ["K=${{ inputs.key }}"], upload: f, sudo: true, ` +
@@ -234,5 +238,24 @@ func TestAValueReachesPowerShellAsText(t *testing.T) {
 	const want = `$jobmon_1='a’’;b'; $jobmon_2='it''s $(c)'; Test-Path "C:\${jobmon_1}\" ; echo "${jobmon_2}"`
 	if got := script.For(true); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestLaunchOptionsTakeExpressions(t *testing.T) {
+	step := parse(t, withStep(`host: a, command: [x], timeout: "${{ inputs.n }}m", sudo: "${{ inputs.n > 1 }}", `+
+		`ok-exit: [0, "${{ inputs.n }}"], grace: 3s, ready-timeout: "${{ inputs.text }}"`)).Step("s")
+	fill := func(text string) (*Work, error) {
+		return step.Fill(Scope{Names: map[string]any{"inputs": map[string]any{"n": 2, "text": text}}})
+	}
+	work, err := fill("1h")
+	if err != nil {
+		t.Fatal(err)
+	}
+	job := work.Job(false)
+	if got := fmt.Sprint(job.Timeout, job.Sudo, job.OKExit, job.Grace, job.ReadyTimeout); got != "2m0s true [0 2] 3s 1h0m0s" {
+		t.Errorf("the job has %s", got)
+	}
+	if _, err := fill("5"); err == nil || !strings.HasPrefix(err.Error(), "ready-timeout: ") {
+		t.Errorf("a duration without a unit gave %v", err)
 	}
 }

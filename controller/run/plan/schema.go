@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"reflect"
+	"regexp"
 
 	"jobmon/internal/yamlfile"
 )
@@ -71,9 +72,17 @@ func structSchema(t reflect.Type) schema {
 		if key == "" || field.Anonymous {
 			continue
 		}
-		property := schemaOf(field.Type)
+		form := field.Type
+		flexible, isOption := reflect.Zero(form).Interface().(option)
+		if isOption {
+			form = flexible.form()
+		}
+		property := schemaOf(form)
 		if options := enumOf(field.Tag); len(options) > 0 {
 			property = schema{"enum": options}
+		}
+		if isOption {
+			property = either(property, schema{"type": "string", "pattern": regexp.QuoteMeta(opening)})
 		}
 		property["description"], properties[key] = field.Tag.Get("doc"), property
 		if field.Tag.Get("required") != "" {

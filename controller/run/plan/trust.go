@@ -63,6 +63,9 @@ func (c *checker) checkTemplates(step *Step) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(step.SecretEnv)) {
 		check(step.SecretEnv[name], isSecret, "secret-env", name)
 	}
+	for key, t := range step.options() {
+		check(t, func(t *Template) error { return checkOption(key, t) }, key)
+	}
 	checkAll(step.Upload, func(t *Template) error { return trusted(t, "choose a file to upload") }, "upload")
 	check(step.Progress, checkProbe, "progress")
 	checkAll(step.Verify, checkProbe, "verify")

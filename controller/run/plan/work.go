@@ -5,15 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"jobmon/controller"
 	"jobmon/internal/secret"
-	"jobmon/internal/yamlfile"
-	"jobmon/marker"
 )
 
 // Work is a step filled in for one lane. It holds no secret's value.
@@ -32,6 +28,8 @@ type Work struct {
 	Checks    []Script              `json:"checks,omitempty"`
 	Score     Script                `json:"score,omitzero"`
 	Question  string                `json:"question,omitempty"`
+	// Options holds the other launch options, by their keys, as they would be typed.
+	Options map[string]string `json:"options,omitempty"`
 }
 
 // Items returns the items of a step's lanes as JSON, or one empty item if it
@@ -149,6 +147,14 @@ func (s *Step) Fill(scope Scope) (*Work, error) {
 	for _, path := range s.Upload {
 		w.Uploads = append(w.Uploads, f.filled("upload", path))
 	}
+	for key, t := range s.options() {
+		if w.Options == nil {
+			w.Options = map[string]string{}
+		}
+		if w.Options[key] = f.text(key, t); !scope.Early || !t.Late() {
+			f.note(key, setOption(new(controller.Job), key, w.Options[key]))
+		}
+	}
 	if s.Ready != nil {
 		w.Ready = f.scripts("ready", s.Ready.List)
 	}
@@ -174,40 +180,15 @@ func ForShell(scripts []Script, windows bool) (texts []string) {
 	return texts
 }
 
-func length(d *yamlfile.Duration) time.Duration {
-	if d == nil {
-		return 0
-	}
-	return time.Duration(*d)
-}
-
-// ReadyLimit is how long a ready probe may say no.
-func (s *Step) ReadyLimit() time.Duration {
-	return cmp.Or(length(s.ReadyTimeout), controller.DefaultReadyTimeout)
-}
-
-// Options returns the launch options that are set and hold no expression, as in "timeout 5m".
-func (s *Step) Options() (options []string) {
-	for field, value := range reflect.ValueOf(s.Launch).Fields() {
-		switch key := field.Tag.Get("yaml"); value.Interface().(type) {
-		case *Template, Many[*Template], Pairs:
-		default:
-			if !value.IsZero() {
-				options = append(options, strings.TrimSuffix(fmt.Sprint(key, " ", value), " true"))
-			}
-		}
-	}
-	return options
-}
-
-// Job returns a job step's work as a job with no id, and no LocalDir.
-func (s *Step) Job(w *Work, windows bool) controller.Job {
-	return controller.Job{
+// Job returns the work as a job with no id, and no LocalDir.
+func (w *Work) Job(windows bool) controller.Job {
+	job := controller.Job{
 		Name: w.Name, Command: w.Command, Dir: w.Dir, Env: w.Env, SecretEnv: w.SecretEnv, Uploads: w.Uploads,
-		Sudo: s.Sudo, RunAs: s.RunAs, Timeout: length(s.Timeout), Grace: length(s.Grace), OKExit: s.OKExit,
-		StallAfter: length(s.StallAfter), Progress: w.Progress.For(windows), ProgressRegex: s.ProgressRegex,
-		Verify: ForShell(w.Verify, windows), VerifyTimeout: length(s.VerifyTimeout), Cleanup: w.Cleanup.For(windows),
-		Ready: ForShell(w.Ready, windows), ReadyTimeout: s.ReadyLimit(),
-		OnReboot: marker.RebootPolicy(s.OnReboot), MaxAttempts: s.MaxAttempts,
+		Progress: w.Progress.For(windows), Verify: ForShell(w.Verify, windows), Cleanup: w.Cleanup.For(windows),
+		Ready: ForShell(w.Ready, windows), ReadyTimeout: controller.DefaultReadyTimeout,
 	}
+	for key, text := range w.Options {
+		_ = setOption(&job, key, text) // a bad one was refused when it was read or filled in
+	}
+	return job
 }
