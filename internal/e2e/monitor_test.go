@@ -273,6 +273,21 @@ func TestMonitorsShareTheirHost(t *testing.T) {
 	}
 }
 
+func TestDaemonFollowsAHostThatMovesInTheSSHConfig(t *testing.T) {
+	t.Parallel()
+	direct := OpenSSH(t, lab.SSHOptions{})
+	target, proxy := direct.Proxied(t)
+	w := newWatcher(t, target)
+	w.daemon()
+	job := w.Launch(target, target.Job("hang"))
+	w.await(job, "work", func(m monitor.Monitor) bool { return m.Status == controller.Working })
+	proxy.Refuse()
+	proxy.Cut()
+	w.await(job, "the outage", func(m monitor.Monitor) bool { return m.Reason == "unreachable" })
+	check(t, os.WriteFile(w.SSHConfig, []byte(direct.Access.Stanza(target.Host)), 0o600))
+	w.await(job, "work at the new port", func(m monitor.Monitor) bool { return m.Status == controller.Working })
+}
+
 func TestRejectedPasswordIsSentOnce(t *testing.T) {
 	t.Parallel()
 	target := OpenSSH(t, lab.SSHOptions{Config: []string{"PasswordAuthentication yes"}})
