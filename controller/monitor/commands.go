@@ -43,7 +43,7 @@ func (s *Service) Add(ctx context.Context, name string, spec []byte, dir string)
 	r.take(reading, time.Now())
 	rerun := slices.IndexFunc(r.Spec.Actions.OnFailure, func(a Action) bool { return a.Type == ActionRerun })
 	if rerun >= 0 && r.Spec.Source.Type == TypeJob {
-		if _, err := (jobSource{s.pool}).again(ctx, r.subject()); errors.Is(err, errNoRerun) {
+		if err := s.refusesRerun(ctx, r); err != nil {
 			return Monitor{}, file.At(err, "actions", "on_failure", rerun)
 		}
 	}

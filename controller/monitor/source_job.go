@@ -99,6 +99,14 @@ func (s jobSource) Logs(ctx context.Context, subject *Subject) ([]Log, error) {
 
 var errNoRerun = errors.New("cannot be rerun from the host's record; use a launch action")
 
+// refusesRerun says why a monitor's job can never be rerun. It is nil also if the host cannot be asked.
+func (s *Service) refusesRerun(ctx context.Context, r *record) error {
+	if _, err := (jobSource{s.pool}).again(ctx, r.subject()); errors.Is(err, errNoRerun) {
+		return err
+	}
+	return nil
+}
+
 // again returns the launch that repeats a job. The host's word is not enough
 // for anything that would need a file, a secret or a probe of this machine.
 func (s jobSource) again(ctx context.Context, subject *Subject) (controller.Job, error) {
@@ -126,7 +134,7 @@ func (s jobSource) again(ctx context.Context, subject *Subject) (controller.Job,
 			needs = append(needs, what)
 		}
 	}
-	need("uploads", len(spec.Uploads) > 0)
+	need("uploads", evidence.Observation.Job.Uploads != "") // the spec does not list a script that was sent unasked
 	need("secrets", len(spec.SecretNames) > 0)
 	need("another account", spec.Sudo || spec.RunAs != "")
 	for _, probe := range append(job.Verify, job.Progress) {

@@ -218,6 +218,9 @@ func (s *Service) consult(ctx context.Context, r *record) outcome {
 		return func(*turn) {}
 	}
 	scrub, choices := s.scrubber(r), r.choices()
+	if r.Spec.Source.Type == TypeJob && s.refusesRerun(ctx, r) != nil {
+		delete(choices, ActionRerun)
+	}
 	logs, _ := s.logs(ctx, r, maxAdviceLogs) // the model can do without
 	facts := map[string]any{"source_type": r.Spec.Source.Type, "attempt": r.Reruns + 1, "logs": logs}
 	for key, text := range map[string]string{

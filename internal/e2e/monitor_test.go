@@ -181,6 +181,21 @@ actions:
 	}
 }
 
+func TestUploadedScriptIsNeverRerunFromAnotherFile(t *testing.T) {
+	t.Parallel()
+	target := OpenSSH(t, lab.SSHOptions{})
+	w, model := newWatcher(t, target), monitortest.NewModel(t, `{"action": "rerun"}`)
+	w.Configure("advisor: {enabled: true, model: m, url: " + model.URL + "/v1}")
+	w.WriteFile("fail.sh", "#!/bin/sh\nexit 1\n")
+	job := w.Launch(target, []string{"./fail.sh"})
+	w.WriteFile("spec.yaml", fmt.Sprintf("source: {type: job, reference: %s/%s}\nactions: {on_failure: [{type: rerun}]}", target.Host, job))
+	w.Run("monitor", "add", "--file", "spec.yaml").Refused("a job with uploads cannot be rerun")
+	w.daemon()
+	if m := w.awaitState(job, monitor.Finished); len(m.PastRequests) > 0 || len(model.Requests()) != 1 {
+		t.Errorf("%+v", m)
+	}
+}
+
 func TestVerdictComesWhileARemedyRuns(t *testing.T) {
 	t.Parallel()
 	target := Local(t)
