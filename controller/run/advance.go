@@ -199,7 +199,9 @@ func (s *state) judge(ended *stage) {
 		} else if reason = ""; counts.Total == 1 {
 			reason = ended.lanes[0].Reason
 		}
-		s.endStage(ended, StateSucceeded, reason)
+		if s.endStage(ended, StateSucceeded, reason); !ended.Partial && !ended.Superseded {
+			s.markEarly(ended.step)
+		}
 		return
 	}
 	as := StateFailed
@@ -295,7 +297,7 @@ func (s *state) conclude() (wake time.Time) {
 // outcome judges a run in which nothing can move.
 func (s *state) outcome() (Condition, string) {
 	var ran, hasChanges, changed bool
-	var gaps []string
+	var gaps, early []string
 	for _, stage := range s.currents() {
 		if stage.State == StateRejected {
 			return Blocked, "step " + stage.step.ID + " was " + stage.Reason
@@ -306,10 +308,14 @@ func (s *state) outcome() (Condition, string) {
 		ran, hasChanges, changed = ran || len(stage.lanes) > 0, hasChanges || changes, changed || changes && len(stage.lanes) > 0
 		if stage.Partial {
 			gaps = append(gaps, stage.step.ID)
+		} else if stage.Before != "" {
+			early = append(early, stage.step.ID)
 		}
 	}
 	if len(gaps) > 0 {
 		return Done, "some lanes of " + strings.Join(gaps, ", ") + " did not succeed"
+	} else if len(early) > 0 {
+		return Done, strings.Join(early, ", ") + " began before a requeued lane had succeeded; rerun --from " + early[0] + " catches up"
 	} else if !ran || hasChanges && !changed {
 		return NoOp, "no step had anything to do"
 	}

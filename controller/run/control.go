@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"jobmon/controller/run/plan"
 	"jobmon/controller/store"
 	"jobmon/marker"
 )
@@ -156,6 +158,19 @@ func (s *state) requeue(of *stage, only *Lane, c Control) error {
 	}
 	s.revive(of)
 	return nil
+}
+
+// markEarly keeps a run partial if steps went ahead without lanes that a requeue
+// has since made good: they have not seen those lanes' work.
+func (s *state) markEarly(filled *plan.Step) {
+	for _, step := range s.plan.From(filled.ID) {
+		later := s.current(step.ID)
+		acted := slices.ContainsFunc(later.lanes, func(lane *Lane) bool { return len(lane.Attempts) > 0 || lane.Answer != nil })
+		if step != filled && later.State != StatePending && (acted || slices.Contains(step.Reads, filled.ID)) {
+			later.Before = filled.ID
+			s.touch(later)
+		}
+	}
 }
 
 func (s *state) amend(of *stage, lane *Lane, c Control) error {

@@ -244,6 +244,8 @@ type stage struct {
 	Paused bool   `json:"paused,omitempty"`
 	// Partial is true if it met its threshold with gaps.
 	Partial bool `json:"partial,omitempty"`
+	// Before names a step whose gaps a requeue has filled since this one began.
+	Before string `json:"before,omitempty"`
 	// Superseded is true once a later generation repeats the step.
 	Superseded bool `json:"superseded,omitempty"`
 	// Halted is true if the run's end cut it short.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"jobmon/controller"
@@ -124,7 +125,7 @@ func (s *state) summary() Summary {
 		if stage.State.clears() {
 			summary.StepsDone++
 		}
-		if stage.Partial {
+		if stage.Partial || stage.Before != "" {
 			summary.Completion = Partial
 		}
 	}
@@ -199,7 +200,10 @@ func (s *state) stepStatus(of *stage) StepStatus {
 	if of.step.Each != nil {
 		step.Strategy = of.step.Strategy.String()
 	}
-	if of.Partial {
+	if of.Before != "" {
+		step.Reason = strings.TrimPrefix(step.Reason+"; it began before all lanes of "+of.Before+" had succeeded", "; ")
+	}
+	if of.Partial || of.Before != "" {
 		step.Completion = Partial
 	} else if of.State == StateSucceeded {
 		step.Completion = Complete

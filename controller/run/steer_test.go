@@ -69,3 +69,28 @@ func TestResumeGoesOnFromWhereALimitEndedTheRun(t *testing.T) {
 	r.tell("g", 0, scored(0, false))
 	r.refusal("has ended exhausted")(r.do(VerbResume, Control{}))
 }
+
+func TestARequeueDoesNotCompleteStepsThatWentAheadWithoutIt(t *testing.T) {
+	t.Parallel()
+	start := func(next string) *rig {
+		r := newRig(t, `steps: [{id: a, each: [1, 2], strategy: {best_effort: 1}, JOB}, {id: b, needs: a, `+next+`}]`)
+		r.tell("a", 0, done())
+		r.tell("a", 1, failed)
+		return r
+	}
+	r := start(`each: "${{ steps.a.succeeded }}", JOB`)
+	r.tell("b", 0, done())
+	r.did(r.do(VerbRequeue, on("a")))
+	r.tell("a", 1, done())
+	r.want("done (partial): a=succeeded[succeeded succeeded] b=succeeded")
+	r.did(r.Rerun(t.Context(), r.id, Rerun{From: "b"}))
+	r.tell("b", 0, done())
+	r.tell("b", 1, done())
+	r.want("done: a=succeeded[succeeded succeeded] b=succeeded[succeeded succeeded]")
+
+	r = start(`approve: Good`)
+	r.did(r.do(VerbRequeue, on("a")))
+	r.tell("a", 1, done())
+	r.did(r.answer(on("b"), Answer{Decision: DecideApprove}))
+	r.want("done: a=succeeded[succeeded succeeded] b=succeeded")
+}
