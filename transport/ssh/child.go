@@ -1,6 +1,8 @@
 package ssh
 
 import (
+	"bytes"
+	"crypto/rand"
 	"errors"
 	"os"
 	"os/exec"
@@ -57,4 +59,40 @@ func (c *child) stop() {
 	case <-time.After(stopGrace):
 		_ = c.cmd.Process.Kill()
 	}
+}
+
+// output runs a local program. Its error quotes what the program complained of.
+//
+// A process that the program leaves behind may hold its stdout open, and on a
+// busy machine any time limit can cut the output short. So the end is a mark,
+// written to the same pipe once the program has exited.
+func output(cmd *exec.Cmd) (string, error) {
+	ours, theirs, err := os.Pipe()
+	if err != nil {
+		return "", err
+	}
+	defer ours.Close()
+	stderr := transport.Tail{Limit: transport.StderrLimit}
+	cmd.Stdout, cmd.Stderr = theirs, &stderr
+	mark, ran := []byte(rand.Text()), make(chan error, 1)
+	go func() {
+		defer theirs.Close()
+		ran <- cmd.Run()
+		_, _ = theirs.Write(mark) // if this fails, so does the read
+	}()
+	var text []byte
+	for block, searched := make([]byte, 32<<10), 0; !bytes.Contains(text[searched:], mark); {
+		n, err := ours.Read(block)
+		if err != nil {
+			return "", err
+		}
+		searched, text = max(0, len(text)-len(mark)), append(text, block[:n]...)
+	}
+	text, _, _ = bytes.Cut(text, mark)
+	if err = <-ran; errors.Is(err, exec.ErrWaitDelay) {
+		err = nil // it succeeded, and left a process behind
+	} else if errors.As(err, new(*exec.ExitError)) && stderr.String() != "" {
+		err = errors.New(oneLine(stderr.String()))
+	}
+	return string(text), err
 }

@@ -73,18 +73,6 @@ func (e *endpoint) command(ctx context.Context, program string, args ...string) 
 	return cmd
 }
 
-// output runs a local program. Its error quotes what the program complained of.
-func output(cmd *exec.Cmd) (string, error) {
-	stdout, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
-		err = errors.New(oneLine(string(exit.Stderr)))
-	}
-	if errors.Is(err, exec.ErrWaitDelay) {
-		err = nil // it succeeded, and left a process behind
-	}
-	return string(stdout), err
-}
-
 func (e *endpoint) readSettings(ctx context.Context) (*settings, error) {
 	limited, cancel := context.WithTimeout(ctx, e.timing.phase)
 	defer cancel()

@@ -2,10 +2,12 @@ package ssh
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"jobmon/internal/lab"
 	"jobmon/transport"
@@ -84,5 +86,17 @@ func TestPathsAndWords(t *testing.T) {
 	}
 	if got := splitWords(`a  "b c"d '' e\ f \"g \h`); !slices.Equal(got, []string{"a", "b cd", "", "e f", `"g`, `\h`}) {
 		t.Errorf("words = %q", got)
+	}
+}
+
+// The shortest WaitDelay stands for a reader that a busy machine leaves waiting.
+func TestOutputIsWholeHoweverLateItIsRead(t *testing.T) {
+	lab.Need(t, "sh", "head")
+	for range 40 {
+		cmd := exec.Command("sh", "-c", "sleep 2 & exec head -c 60000 /dev/zero")
+		cmd.WaitDelay = time.Nanosecond
+		if text, err := output(cmd); len(text) != 60000 || err != nil {
+			t.Fatalf("got %d bytes, %v", len(text), err)
+		}
 	}
 }
