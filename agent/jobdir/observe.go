@@ -62,6 +62,7 @@ func (d *Dir) observe() (o *marker.Observation, steady bool, err error) {
 		seen := o.State.Shutdown
 		o.ShuttingDown = seen.Boot == o.Now.Boot && o.Now.Since(seen) < shutdownTakes || host.ShuttingDown()
 	}
-	o.Cursor = fmt.Sprint(o.State.Revision, o.Result != nil, o.Supervised, o.Running, o.ShuttingDown, o.Now.Boot)
+	// A command's exit is no news while its supervisor is about to give the result.
+	o.Cursor = fmt.Sprint(o.State.Revision, o.Result != nil, o.Supervised, o.Supervised || o.Running, o.ShuttingDown, o.Now.Boot)
 	return o, o.Supervised || o.State.Sequence == before.Sequence, nil
 }
