@@ -219,9 +219,9 @@ func forgetJob(tx *store.Tx, r *record) error {
 		return nil
 	}
 	t := &turn{record: r, tx: tx}
-	if t.Launched, t.Dismissed = false, true; t.Ended == "" {
-		t.stop(JobRemoved)
-	}
+	ended := cmp.Or(t.EndedAt, tx.Now)
+	t.stop(JobRemoved)
+	t.Launched, t.Dismissed, t.EndedAt = false, true, ended
 	if !t.Reading.Status.Settled() {
 		t.Reading = Reading{Status: controller.Unknown, Reason: reasonRemoved, Detail: "the job was removed before its verdict was seen"}
 	}

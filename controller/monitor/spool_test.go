@@ -39,8 +39,12 @@ func TestSpool(t *testing.T) {
 	if m, err := b.Show(t.Context(), "one", false); err != nil || m.Spec.Deadlines.Hard.String() != "25h" {
 		t.Errorf("the deadlines are %+v (%v)", m.Spec.Deadlines, err)
 	}
+	b.edit("one", func(t *turn) { t.end(Finished) })
 	b.check(ticketFor("one").hand(dir, ticketRemoved))
 	want("a removal", 0, 1)
+	if added, err := b.List(t.Context(), Filter{Added: true}); err != nil || added.Total > 0 {
+		t.Errorf("the removed job's monitor counts as added: %+v (%v)", added, err)
+	}
 	b.check(ticketFor("one").hand(dir, ticketUncertain))
 	want("the id in use again", 1, 2)
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -84,6 +86,21 @@ type Filter struct {
 	Offset, Limit int
 }
 
+func (s *Service) checkFilter(f Filter) error {
+	return cmp.Or(
+		oneOf("state", f.State, Watching, Waiting, Acting, Finished, GaveUp, Exhausted, Canceled, JobRemoved),
+		oneOf("status", controller.Verdict(strings.ToUpper(string(f.Status))), controller.Working, controller.Stalled, controller.Done, controller.Failed, controller.Unknown),
+		oneOf("type", f.Type, slices.Sorted(maps.Keys(s.sources))...),
+	)
+}
+
+func oneOf[T ~string](name string, value T, known ...T) error {
+	if value == "" || slices.Contains(known, value) {
+		return nil
+	}
+	return fmt.Errorf("the %s %.40q is none of %q", name, value, known)
+}
+
 // A Page is a part of a list. Total counts all that match.
 type Page[T any] struct {
 	Items []T `json:"items"`
@@ -138,6 +155,9 @@ func (s *Service) read(ctx context.Context, read func(*store.Tx) error) error {
 // List returns those that wait for a person, then others that need attention,
 // then the active and then the rest, each newest first.
 func (s *Service) List(ctx context.Context, filter Filter) (list Page[Summary], err error) {
+	if err := s.checkFilter(filter); err != nil {
+		return list, err
+	}
 	err = s.read(ctx, func(tx *store.Tx) (err error) {
 		list, err = page(tx, filter, `1`, `rank DESC, created_at DESC`, summaryColumns, (*Summary).columns)
 		return err
@@ -213,6 +233,9 @@ type Job struct {
 // Jobs returns this controller's jobs on all hosts, newest first. With fresh,
 // it asks the hosts about those on the page that had not ended.
 func (s *Service) Jobs(ctx context.Context, filter Filter, fresh bool) (Page[Job], error) {
+	if err := s.checkFilter(filter); err != nil {
+		return Page[Job]{}, err
+	}
 	var records Page[record]
 	if err := s.read(ctx, func(tx *store.Tx) (err error) {
 		records, err = page(tx, filter, `listed`, `created_at DESC`, recordColumns, (*record).columns)

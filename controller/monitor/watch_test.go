@@ -175,6 +175,11 @@ func TestListPutsAttentionFirstAndRetentionEnds(t *testing.T) {
 	want(Filter{}, 4, waiting, failed, working, done)
 	want(Filter{Offset: 1, Limit: 2}, 4, failed, working)
 	want(Filter{Attention: true, Active: true}, 1, waiting)
+	for _, filter := range []Filter{{State: "bogus"}, {Status: "bogus"}, {Type: "bogus"}} {
+		if _, err := b.List(t.Context(), filter); err == nil {
+			t.Errorf("%+v was not refused", filter)
+		}
+	}
 	b.check(b.prune(t.Context(), time.Now().Add(time.Second)))
 	want(Filter{}, 2, waiting, working)
 	b.check(b.store.Read(t.Context(), func(tx *store.Tx) error {
