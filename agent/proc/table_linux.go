@@ -85,9 +85,10 @@ func ControlGroup(pid int) (path string) {
 		if len(fields) < 3 || !strings.Contains(fields[2], ".scope") && !strings.Contains(fields[2], ".service") {
 			continue
 		}
-		if fields[1] == "" {
+		switch fields[1] {
+		case "":
 			return fields[2]
-		} else if fields[1] == "name=systemd" {
+		case "name=systemd":
 			path = fields[2]
 		}
 	}

@@ -178,7 +178,7 @@ func (a *authenticator) exhausted() error {
 	case a.prompter == nil && (a.factors > 0 || len(a.problems)+len(a.passwords.problems) > 0):
 		advice = "run this in a terminal, or use a key that ssh-agent holds"
 	}
-	if a.prompter == nil && a.endpoint.options.Password == nil && slices.Contains(a.allowed, methodPassword) {
+	if a.prompter == nil && a.options.Password == nil && slices.Contains(a.allowed, methodPassword) {
 		advice += "; a password can be given in JOBMON_PASSWORD"
 	}
 	return failure(transport.Auth, advice, "log in as %s: %s (it allows %s)", a.settings.get("user"),

@@ -46,6 +46,7 @@ type endpoint struct {
 	// depth is how many hops lie between this host and the destination.
 	depth  int
 	memory *memory
+	made   time.Time
 
 	resolving lock
 	settings  *settings // set once, by resolve
@@ -68,13 +69,20 @@ func New(destination string, options Options) (transport.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
+	renewed := &renewing{}
+	renewed.current.Store(newEndpoint(parsed, options, &memory{}))
+	return renewed, nil
+}
+
+func newEndpoint(destination destination, options Options, memory *memory) *endpoint {
 	return &endpoint{
-		destination: parsed,
+		destination: destination,
 		options:     options,
 		timing:      timing{phase: 10 * time.Second, tick: time.Second},
-		memory:      &memory{},
+		memory:      memory,
+		made:        time.Now(),
 		resolving:   newLock(),
-	}, nil
+	}
 }
 
 // resolve reads the settings of this host and its jump hosts. A failure is not

@@ -63,7 +63,9 @@ func keyless(access lab.Access) lab.Access {
 	return access
 }
 
-func open(options Options) *endpoint { return must(New("lab", options)).(*endpoint) }
+func open(options Options) *endpoint {
+	return must(New("lab", options)).(*renewing).current.Load()
+}
 
 func openWith(t testing.TB, access lab.Access, lines ...string) *endpoint {
 	return open(Options{ConfigFile: config(t, access, lines...)})

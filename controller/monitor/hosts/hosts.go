@@ -6,13 +6,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"jobmon/controller"
@@ -28,9 +24,6 @@ const (
 	// The longest pauses after a host could not be reached, and after it refused the login.
 	maxPause        = 20 * time.Second
 	maxRefusedPause = 10 * time.Minute
-	// rereadAfter is how often the SSH config of a host that does not answer is read
-	// anew, since a file that it includes may have changed.
-	rereadAfter = time.Minute
 	// width is how many calls a host gets at once.
 	width = 16
 )
@@ -56,35 +49,26 @@ func (a *Access) Password() secret.Ref {
 type Pool struct {
 	options controller.Options
 
-	mu    sync.Mutex
-	lines map[string]*Line
-	// replaced lines wait for their last user.
-	replaced []*Line
+	mu sync.Mutex
+	// controllers has one for each agent socket.
+	controllers map[string]*controller.Controller
+	lines       map[*controller.Host]*Line
 }
 
 // NewPool returns a pool whose controllers have these options, but for what each Access says.
 func NewPool(options controller.Options) *Pool {
 	options.SSHConfig = ""
-	return &Pool{options: options, lines: map[string]*Line{}}
+	return &Pool{options: options, controllers: map[string]*controller.Controller{}, lines: map[*controller.Host]*Line{}}
 }
 
 // A Line is a host, and what is known of the way to it.
 type Line struct {
 	*controller.Host
-	*way
-	// A Host reads the SSH config once, so a line is for one version of it.
-	configVersion string
-	made          time.Time
+	password secret.Ref
+	slots    chan struct{}
 	// users and used are guarded by the pool's mutex.
 	users int
 	used  time.Time
-}
-
-// A way is the part of a line that passes to the line that replaces it.
-type way struct {
-	password secret.Ref
-	slots    chan struct{}
-	down     atomic.Bool
 
 	// mu is held through a try, so that the others share its outcome.
 	mu      sync.Mutex
@@ -121,41 +105,24 @@ func (p *Pool) take(access *Access) (*Line, error) {
 	if _, err := os.Stat(access.AgentSocket); err == nil && access.AgentSocket != os.Getenv("SSH_AUTH_SOCK") {
 		options.AgentSocket = access.AgentSocket
 	}
-	key, err := json.Marshal(Access{Host: access.Host, AgentSocket: options.AgentSocket})
-	if err != nil {
-		return nil, err
-	}
-	version := access.configVersion()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	line := p.lines[string(key)]
-	if old := line; old == nil || old.configVersion != version || old.down.Load() && time.Since(old.made) > rereadAfter {
+	if p.controllers[options.AgentSocket] == nil {
 		api, err := controller.New(options)
 		if err != nil {
 			return nil, err
 		}
-		line = &Line{configVersion: version, made: time.Now()}
-		if line.Host, err = api.Open(access.Host); err != nil {
-			return nil, err
-		}
-		if old == nil {
-			line.way = &way{password: access.Password(), slots: make(chan struct{}, width)}
-		} else {
-			line.way, p.replaced = old.way, append(p.replaced, old)
-		}
-		p.lines[string(key)] = line
+		p.controllers[options.AgentSocket] = api
 	}
-	line.users++
-	return line, nil
-}
-
-// configVersion changes when the host's SSH config file does.
-func (a *Access) configVersion() string {
-	info, err := os.Stat(cmp.Or(a.Host.SSHConfig, secret.AbsolutePath(".", "~/.ssh/config")))
+	host, err := p.controllers[options.AgentSocket].Open(access.Host)
 	if err != nil {
-		return ""
+		return nil, err
 	}
-	return fmt.Sprint(info.ModTime().UnixNano(), info.Size())
+	if p.lines[host] == nil {
+		p.lines[host] = &Line{Host: host, password: access.Password(), slots: make(chan struct{}, width)}
+	}
+	p.lines[host].users++
+	return p.lines[host], nil
 }
 
 // CloseIdle ends the connections that nobody has used for that long.
@@ -164,12 +131,6 @@ func (p *Pool) CloseIdle(idle time.Duration) {
 	defer closing.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.replaced = slices.DeleteFunc(p.replaced, func(line *Line) bool {
-		if line.users == 0 {
-			closing.Go(line.Close)
-		}
-		return line.users == 0
-	})
 	for _, line := range p.lines {
 		if line.users == 0 && !line.used.IsZero() && time.Since(line.used) >= idle {
 			line.used = time.Time{}
@@ -198,7 +159,7 @@ func (l *Line) Reach(ctx context.Context, insisted time.Time) error {
 		return context.Cause(ctx)
 	}
 	l.tried, l.ladder = time.Now(), nil
-	if l.down.Store(failure != nil); failure == nil {
+	if failure == nil {
 		l.failure, l.pause = nil, freshFor
 		return nil
 	}
