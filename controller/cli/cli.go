@@ -142,15 +142,10 @@ or no such job; 3 WORKING; 4 STALLED; 5 UNKNOWN.`,
 	root.AddCommand(
 		a.launchCommand(), a.statusCommand(), a.waitCommand(), a.logsCommand(), a.listCommand(),
 		a.cancelCommand(), a.rmCommand(), a.doctorCommand(), a.readyCommand(), a.rebootCommand(), a.watchCommand(),
+		a.monitorCommand(), a.daemonCommand(), a.runCommand(), a.uiCommand(),
 	)
-	for _, verb := range moreVerbs {
-		root.AddCommand(verb(a))
-	}
 	return root
 }
-
-// moreVerbs are the commands that stand on the core, each added by its own file.
-var moreVerbs []func(*app) *cobra.Command
 
 // controller returns the one controller of this run.
 func (a *app) controller() (*controller.Controller, error) {

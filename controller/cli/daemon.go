@@ -10,13 +10,9 @@ import (
 	"jobmon/controller"
 	"jobmon/controller/monitor"
 	"jobmon/controller/monitor/service"
+	"jobmon/controller/run"
 	"jobmon/controller/store"
 )
-
-func init() { moreVerbs = append(moreVerbs, (*app).daemonCommand) }
-
-// moreWorkers run in the daemon beside the monitors, each added by its own file.
-var moreWorkers []func(*app, *store.Store) (store.Worker, error)
 
 // termVariable shortens the leases, for tests that suspend many daemons.
 const termVariable = "JOBMON_LEASE_TERM"
@@ -65,20 +61,12 @@ func (a *app) serve(log *slog.Logger) error {
 		if _, err := a.api.Config(); err != nil {
 			return err
 		}
-		workers := []store.Worker{monitors}
-		for _, build := range moreWorkers {
-			worker, err := build(a, db)
-			if err != nil {
-				return err
-			}
-			workers = append(workers, worker)
-		}
 		if err := monitor.PublishVariables(db.Dir()); err != nil {
 			return err
 		}
 		term, _ := time.ParseDuration(os.Getenv(termVariable)) // zero is the default
 		log.Info("the daemon has started", "version", Version, "pid", os.Getpid(), "state", db.Dir())
-		return db.Serve(a.ctx, store.DaemonRole, max(term, 0), log, workers...)
+		return db.Serve(a.ctx, store.DaemonRole, max(term, 0), log, monitors, run.New(a.api, db))
 	})
 }
 

@@ -17,8 +17,6 @@ import (
 	"jobmon/internal/yamlfile"
 )
 
-func init() { moreVerbs = append(moreVerbs, (*app).monitorCommand) }
-
 func (a *app) monitorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "monitor",

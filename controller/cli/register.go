@@ -7,11 +7,9 @@ import (
 
 	"jobmon/controller"
 	"jobmon/controller/monitor"
+	"jobmon/controller/run"
 	"jobmon/controller/store"
 )
-
-// moreSources are further types of monitor source, each added by its own file.
-var moreSources = map[string]func(*app, *store.Store) (monitor.Source, error){}
 
 // store opens the database, which the caller closes.
 func (a *app) store() (*store.Store, error) {
@@ -29,13 +27,7 @@ func (a *app) withMonitors(log *slog.Logger, do func(*store.Store, *monitor.Serv
 		return err
 	}
 	defer db.Close()
-	options := monitor.Options{Log: log, Sources: map[string]monitor.Source{}}
-	for name, build := range moreSources {
-		if options.Sources[name], err = build(a, db); err != nil {
-			return err
-		}
-	}
-	monitors := monitor.New(db, a.api, options)
+	monitors := monitor.New(db, a.api, monitor.Options{Log: log, Sources: map[string]monitor.Source{run.Kind: run.New(a.api, db)}})
 	defer monitors.Close()
 	return do(db, monitors)
 }

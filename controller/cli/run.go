@@ -6,22 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobmon/controller/monitor"
 	"jobmon/controller/run"
 	"jobmon/controller/run/plan"
-	"jobmon/controller/store"
 )
-
-func init() {
-	moreVerbs = append(moreVerbs, (*app).runCommand)
-	moreWorkers = append(moreWorkers, func(a *app, db *store.Store) (store.Worker, error) { return a.runsIn(db) })
-	moreSources[run.Kind] = func(a *app, db *store.Store) (monitor.Source, error) { return a.runsIn(db) }
-}
-
-func (a *app) runsIn(db *store.Store) (*run.Service, error) {
-	api, err := a.controller()
-	return run.New(api, db), err
-}
 
 // onRuns opens the database and its runs for as long as do runs.
 func (a *app) onRuns(do func(*run.Service) error) error {

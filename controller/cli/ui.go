@@ -17,8 +17,6 @@ import (
 	"jobmon/controller/web"
 )
 
-func init() { moreVerbs = append(moreVerbs, (*app).uiCommand) }
-
 func (a *app) uiCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ui",
