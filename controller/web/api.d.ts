@@ -351,6 +351,7 @@ declare namespace Api {
     env?: Array<string>;
     host?: string;
     name?: string;
+    options?: Record<string, string>;
     progress?: PlanScript;
     question?: string;
     ready?: Array<PlanScript>;
@@ -536,6 +537,7 @@ declare namespace Api {
     item?: any;
     lane: number;
     name?: string;
+    options?: Record<string, string>;
     progress?: PlanScript;
     question?: string;
     ready?: Array<PlanScript>;

@@ -3,17 +3,12 @@ package web
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"embed"
 	"encoding/hex"
 	"net/http"
 	"net/url"
-	"path"
 	"strings"
 	"time"
 )
-
-//go:embed page openapi.json
-var files embed.FS
 
 const (
 	tokenParameter = "token"
@@ -66,7 +61,12 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/proof":
 		g.prove(w, r)
 	default:
-		g.serveFile(w, r)
+		if r.URL.Path == "/" {
+			cookie := g.cookie()
+			cookie.Secure = r.TLS != nil
+			http.SetCookie(w, cookie)
+		}
+		serveFile(w, r)
 	}
 }
 
@@ -104,24 +104,4 @@ func (g *guard) prove(w http.ResponseWriter, r *http.Request) {
 	_ = reply(w, http.StatusOK, map[string]string{
 		"address": g.address, "proof": g.sign("proof " + g.address + " " + r.URL.Query().Get("challenge")),
 	})
-}
-
-func (g *guard) serveFile(w http.ResponseWriter, r *http.Request) {
-	name := path.Clean("/" + r.URL.Path)
-	if name == "/" {
-		name = "/index.html"
-		cookie := g.cookie()
-		cookie.Secure = r.TLS != nil
-		http.SetCookie(w, cookie)
-	}
-	content, err := files.ReadFile("page" + name)
-	if err != nil {
-		fail(w, refusal{status: http.StatusNotFound, message: "the page has no file " + name})
-		return
-	}
-	// The system's table of types can be wrong, and then no script would run.
-	w.Header().Set("Content-Type", map[string]string{
-		".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml",
-	}[path.Ext(name)]+"; charset=utf-8")
-	_ = deliver(w, content) // nobody is left to tell
 }

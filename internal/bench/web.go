@@ -38,15 +38,24 @@ func benchWeb(b *bench) {
 		u.launch(host, idle.job()...)
 	}
 
-	load := race(9, func() time.Duration {
-		page.Go("about:blank")
-		page.Gone(".tile", "")
-		page.Go(url)
-		time.Sleep(time.Second) // looking at the page would take time from it
-		page.See("[aria-label=Past] header", "10,000")
-		return milliseconds(page, `performance.getEntriesByName("overview")[0].startTime`)
-	})
-	b.within("The overview in Chromium with 10,000 jobs stored, from navigation to full tables, nothing cached", load[0], 200*time.Millisecond)
+	load := func(cached bool) func() time.Duration {
+		return func() time.Duration {
+			if !cached {
+				page.EmptyCache()
+			}
+			page.Go("about:blank")
+			page.Gone(".tile", "")
+			page.Go(url)
+			time.Sleep(time.Second) // looking at the page would take time from it
+			page.See("[aria-label=Past] header", "10,000")
+			page.Await(`performance.getEntriesByName("overview").length && performance.getEntriesByType("resource").some(
+				file => file.name.endsWith("main.js") && (file.transferSize === 0) === ` + fmt.Sprint(cached) + `)`)
+			return milliseconds(page, `performance.getEntriesByName("overview")[0].startTime`)
+		}
+	}
+	times := race(7, load(true), load(false))
+	b.within("The overview in Chromium with 10,000 jobs stored, from navigation to painted tables", times[0], 200*time.Millisecond)
+	b.within("The same with an empty browser cache", times[1], 200*time.Millisecond)
 	benchLogView(b, page, url+"#/jobs/"+host+"/"+long)
 }
 

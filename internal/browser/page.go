@@ -53,6 +53,9 @@ func (p *Page) Look(width, height int, scheme string) {
 // Go begins to load an address.
 func (p *Page) Go(url string) { p.call("Page.navigate", args{"url": url}, nil) }
 
+// EmptyCache has the next load fetch every file.
+func (p *Page) EmptyCache() { p.call("Network.clearBrowserCache", args{}, nil) }
+
 // SaveDownloads has the browser put downloaded files in a directory.
 func (p *Page) SaveDownloads(dir string) {
 	check(p.t, p.browser.call("", "Browser.setDownloadBehavior", args{"behavior": "allow", "browserContextId": p.context, "downloadPath": dir}, nil))

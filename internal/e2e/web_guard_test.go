@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,7 +21,10 @@ func TestWebAdmitsOnlyItsUser(t *testing.T) {
 	s := startUI(t, user)
 	noToken := []string{"Authorization", ""}
 
-	for _, path := range []string{"/", "/main.js", "/proof", "/api/jobs", "/api/events", "/api/openapi.json", "/nothing"} {
+	_, page := s.want(200, "GET", "/", "")
+	script := "/" + regexp.MustCompile(`\w+/main\.js`).FindString(page)
+	s.want(200, "GET", script, "")
+	for _, path := range []string{"/", script, "/proof", "/api/jobs", "/api/events", "/api/openapi.json", "/nothing"} {
 		s.want(401, "GET", path, "", noToken...)
 		s.want(401, "GET", path, "", "Authorization", "Bearer "+s.token[1:])
 	}
@@ -31,7 +35,7 @@ func TestWebAdmitsOnlyItsUser(t *testing.T) {
 
 	// Other ports of the host get the cookie too, so it must not open the API.
 	cookie, _, _ := strings.Cut(header.Get("Set-Cookie"), ";")
-	s.want(200, "GET", "/main.js", "", "Authorization", "", "Cookie", cookie)
+	s.want(200, "GET", "/", "", "Authorization", "", "Cookie", cookie)
 	s.want(401, "GET", "/api/jobs", "", "Authorization", "", "Cookie", cookie)
 	if strings.Contains(cookie, s.token) {
 		t.Error("the cookie holds the token")

@@ -18,7 +18,8 @@ export function show({ root, query, signal }) {
   const [summary, lists] = [slot(), slot()];
   const view = Object.hasOwn(views, query.get('view') ?? '') ? query.get('view') ?? '' : '';
   const hosts = h('datalist', { id: 'hosts' });
-  get('/hosts', {}, signal).then((/** @type {Api.HostNames} */ names) => patch(hosts, names.hosts.map((value) => h('option', { value }))), () => {});
+  const suggest = (/** @type {Api.HostNames} */ names) => patch(hosts, names.hosts.map((value) => h('option', { value })));
+  root.addEventListener('focusin', () => get('/hosts', {}, signal).then(suggest, () => {}), { once: true });
   const failure = live(signal, async () => {
     /** @type {[Api.Overview, any]} */
     const [overview, content] = await Promise.all([
