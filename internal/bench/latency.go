@@ -22,10 +22,10 @@ func benchReady(b *bench) {
 	_, server := u.server()
 	host, proxy := u.proxied(server)
 	var worst time.Duration
-	for _, closed := range []time.Duration{700, 1800, 3050, 6400} {
+	for _, closed := range []int{700, 1800, 3050, 6400} {
 		proxy.Refuse()
 		p := u.jobmon("ready", host, "--timeout", "1m").prints("ssh-ready").start()
-		time.Sleep(closed * time.Millisecond)
+		time.Sleep(time.Duration(closed) * time.Millisecond)
 		opened := time.Now()
 		proxy.Recover()
 		worst = max(worst, p.wait().Sub(opened))

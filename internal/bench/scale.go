@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
@@ -41,13 +42,13 @@ func benchGrowth(b *bench) {
 		work, size string
 		took       time.Duration
 	}
-	measure := func(scale int) (timings []timing) {
+	measure := func(scale int, yield func(timing) bool) {
 		u := b.user()
 		host, server := u.server()
 		timed := func(work, size string, c command) string {
 			u.settle()
 			p := c.start()
-			timings = append(timings, timing{work, size, p.wait().Sub(p.began)})
+			yield(timing{work, size, p.wait().Sub(p.began)})
 			return firstLine(p.stdout)
 		}
 		remove := func(what, size, id string) {
@@ -83,10 +84,13 @@ func benchGrowth(b *bench) {
 		b.addOldJobs(server.Home, u.finish(host, "true"), scale*1000-1)
 		timed("`list`", size, u.jobmon("list", host).printsTimes(scale*1000, " DONE "))
 		timed("`launch --name`", size, u.jobmon("launch", host, "--name", "new", "--", "true").prints(jobID))
-		return timings
 	}
-	small, large := measure(1), measure(10)
-	for i, t := range large {
-		b.scales(t.work+": "+t.size, t.took, "itself with "+small[i].size, small[i].took, 12)
-	}
+	// The sizes take turns, command by command.
+	nextSmall, stop := iter.Pull(func(yield func(timing) bool) { measure(1, yield) })
+	measure(10, func(large timing) bool {
+		small, _ := nextSmall()
+		b.scales(large.work+": "+large.size, large.took, "itself with "+small.size, small.took, 12)
+		return true
+	})
+	stop()
 }

@@ -115,15 +115,6 @@ func (u *user) ssh(host, line string, options ...string) command {
 	return u.command(slices.Concat([]string{"ssh", "-F", u.sshConfig}, options, []string{host, line})...)
 }
 
-// controlMaster opens a connection that lasts until the group ends, and returns the option by which ssh uses it.
-func (u *user) controlMaster(host string) string {
-	socket := filepath.Join(u.home, host+".sock")
-	master := u.command("ssh", "-F", u.sshConfig, "-M", "-N", "-S", socket, host).start()
-	u.b.Cleanup(func() { _ = master.cmd.Wait() })
-	lab.Eventually(u.b, "the ControlMaster", func() bool { return exists(socket) })
-	return "-oControlPath=" + socket
-}
-
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
