@@ -13,6 +13,7 @@ const scripts = (label, list = []) => list.some(Boolean) && [label, list.map((sc
 export function workFacts(work) {
   return facts([
     work.host && ['Host', work.host], work.command && ['Command', code(command(work.command))], work.dir && ['Directory', code(work.dir)],
+    work.options && ['Options', code(command(Object.entries(work.options).map((pair) => pair.join('='))))],
     work.env && ['Variables', code(command(work.env))],
     work.secret_env && ['Secrets', Object.entries(work.secret_env).map(([name, ref]) => h('div', {}, code(name), muted(' from '), code(ref)))],
     work.uploads && ['Uploads', code(command(work.uploads))], scripts('Ready', work.ready), scripts('Progress', [work.progress]), scripts('Verify', work.verify),
