@@ -19,6 +19,10 @@ import (
 // toolTimeout bounds each of the system's own programs that the agent calls.
 const toolTimeout = 15 * time.Second
 
+// outputPatience bounds the wait for a program's output after its exit, which a
+// child may hold. On a busy host, reading what is there can itself take long.
+const outputPatience = 5 * time.Second
+
 // BootID identifies this boot without reference to the clock.
 var BootID = sync.OnceValues(readBootID)
 
@@ -51,7 +55,7 @@ func (t Tool) Run() (string, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, t.Args[0], t.Args[1:]...)
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, outputPatience
 	if t.Stdin != "" {
 		cmd.Stdin = strings.NewReader(t.Stdin)
 	}
