@@ -22,4 +22,4 @@ fi
 
 # Tests build and run programs that the test cache cannot see, hence -count=1.
 # Most of them wait on a host, so more run at once than there may be cores.
-go test -json -count=1 -parallel=8 "$@" ./... | go run ./scripts/testreport
+go test -json -count=1 -parallel=8 -timeout=30m "$@" ./... | go run ./scripts/testreport
