@@ -32,11 +32,23 @@ export function badge(state, label = words(state)) {
 }
 
 /**
- * A state that never hides that it is partial.
+ * A monitor's verdict. Work that was under way when the watching ended may be anything by now.
+ * @param {string} status
+ * @param {boolean} ended
+ */
+export const lastSeen = (status, ended) => (ended && ['WORKING', 'STALLED'].includes(status) ? badge('unknown', `Was ${status.toLowerCase()}`) : badge(status));
+
+/** The verdicts that a lane can have while its run still counts as running. */
+export const troubles = ['STALLED', 'UNKNOWN'];
+
+/**
+ * A run's state, which never hides that it is partial or has lanes in trouble.
  * @param {string} state
  * @param {string | null} completion
+ * @param {string[]} [verdicts]
  */
-export const outcome = (state, completion) => h('span', { class: 'badges' }, badge(state), completion === 'partial' && badge('partial'));
+export const outcome = (state, completion, verdicts = []) => h('span', { class: 'badges' },
+  badge(state), completion === 'partial' && badge('partial'), verdicts.map((verdict) => badge(verdict, `Lane ${verdict.toLowerCase()}`)));
 
 /** @param {string | null | undefined} at */
 export const time = (at) => (at ? h('time', { datetime: at, title: at }, clock(at)) : '?');

@@ -5,7 +5,7 @@ import { h, patch, slot } from '../lib/dom.js';
 import { command, joined, plural, words } from '../lib/format.js';
 import { toWork } from '../lib/links.js';
 import { live } from '../lib/live.js';
-import { badge, button, card, code, empty, facts, feed, heading, meter, muted, time } from '../lib/parts.js';
+import { badge, button, card, code, empty, facts, feed, heading, lastSeen, meter, muted, time } from '../lib/parts.js';
 
 /** @param {import('../main.js').Visit} visit */
 export function show({ root, parts: [id], signal }) {
@@ -52,9 +52,9 @@ function approval(monitor, request) {
 }
 
 /** @param {Api.Monitor} monitor */
-function evidence({ evidence: e, checked_at: checked, next_step: next }) {
+function evidence({ evidence: e, checked_at: checked, ended_at: ended, next_step: next }) {
   return card('Evidence', muted(checked ? ['as of ', time(checked)] : 'not checked yet'),
-    facts([['The work is', badge(e.status)], e.reason && ['Reason', e.reason], ['Phase', e.phase], ['Progress', e.progress], ['Began', time(e.began_at)], e.job && ['Target', e.job.target]]),
+    facts([['The work', lastSeen(e.status, Boolean(ended))], e.reason && ['Reason', e.reason], ['Phase', e.phase], ['Progress', e.progress], ['Began', time(e.began_at)], e.job && ['Target', e.job.target]]),
     (e.detail || next) && facts([e.detail && ['Detail', e.detail], next && ['Next step', next]], 'pairs body ruled'));
 }
 
@@ -64,7 +64,7 @@ function watching(m) {
   return card('Watching', null, h('div', { class: 'body stack' }, m.budget && meter(m.budget), facts([
     ['Every', m.spec.every], m.ended_at ? ['Ended', time(m.ended_at)] : ['Next check', m.next_check_at ? time(m.next_check_at) : 'none is due'],
     m.soft_deadline_at && ['Soft deadline', time(m.soft_deadline_at)], m.hard_deadline_at && ['Hard deadline', time(m.hard_deadline_at)],
-    ['Attempt', m.attempt], m.remedies && ['Failed remedies', m.remedies],
+    ['Attempt', m.attempt], m.remedies && ['Remedies tried', m.remedies],
     ...actions.map(([when, list]) => /** @type {[string, any]} */ ([words(when), list.map((/** @type {Api.MonitorAction} */ action) => action.type).join(', ')])),
   ], 'pairs')));
 }

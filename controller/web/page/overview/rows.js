@@ -3,7 +3,7 @@ import { list } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { ago, between, duration, joined, why, words } from '../lib/format.js';
 import { toJob, toMonitor, toRun } from '../lib/links.js';
-import { badge, meter, muted, outcome, table, time } from '../lib/parts.js';
+import { badge, lastSeen, meter, muted, outcome, table, time, troubles } from '../lib/parts.js';
 
 /**
  * @typedef {object} Row
@@ -43,31 +43,32 @@ const watched = (c) => ({ status: c.outcome, host: c.host, active: !c.past, ende
 /**
  * An old look at work that had not ended must not pass for the present.
  * @param {{status: string, checked_at?: string}} work
+ * @param {boolean} past Whether its monitor has ended.
  */
-function staleness({ status, checked_at: checked }) {
+function staleness({ status, checked_at: checked }, past) {
   const age = checked && Date.parse(checked) > 0 ? between(checked) : 0;
-  return age > 90 && status !== 'DONE' && status !== 'FAILED' && `last checked ${ago(age)}`;
+  return status !== 'DONE' && status !== 'FAILED' && joined(past && 'no longer watched', age > 90 && `last checked ${ago(age)}`);
 }
 
-/** @param {Api.MonitorJob} job @returns {Row} */
-const jobRow = (job) => ({
+/** @param {Api.MonitorJob} job @param {boolean} past @returns {Row} */
+const jobRow = (job, past) => ({
   href: toJob(job.host, job.job ?? '', { monitor: job.monitor }), name: job.name ?? job.job ?? '', about: joined('job', job.name && job.job),
-  state: badge(job.status), host: job.host, detail: joined(staleness(job), job.reason ? why(job.reason, job.detail) : joined(job.phase, job.progress)),
+  state: lastSeen(job.status, past), host: job.host, detail: joined(staleness(job, past), job.reason ? why(job.reason, job.detail) : joined(job.phase, job.progress)),
   began: job.started_at, took: (job.final ? null : job.budget?.used) ?? job.elapsed_s, budget: job.budget,
 });
 
-/** @param {Api.RunSummary} run @returns {Row} */
-const runRow = (run) => ({
-  href: toRun(run.id), name: run.plan, about: joined('run', run.id, run.origin), state: outcome(run.status, run.completion_state),
-  detail: joined(`${run.steps_done} of ${run.steps_total} steps`, run.generation > 1 && `generation ${run.generation}`, run.reason),
+/** @param {Api.RunSummary} run @param {Api.MonitorSummary} [trouble] Its monitor, if that finds it stalled or unreadable. @returns {Row} */
+const runRow = (run, trouble) => ({
+  href: toRun(run.id), name: run.plan, about: joined('run', run.id, run.origin), state: outcome(run.status, run.completion_state, trouble && [trouble.status]),
+  detail: joined(`${run.steps_done} of ${run.steps_total} steps`, run.generation > 1 && `generation ${run.generation}`, run.reason, trouble?.detail),
   began: run.created_at, took: between(run.created_at, run.completed_at), budget: run.budget,
 });
 
 /** @param {Api.MonitorSummary} monitor @returns {Row} */
 const monitorRow = (monitor) => ({
   href: toMonitor(monitor.id), name: monitor.name ?? monitor.reference, about: joined(`${words(monitor.type).toLowerCase()} monitor`, monitor.state), host: monitor.host,
-  state: h('span', { class: 'badges' }, badge(monitor.status), monitor.attention && monitor.attention !== monitor.status.toLowerCase() && badge(monitor.attention)),
-  detail: joined(staleness(monitor), why(monitor.reason, monitor.detail)), began: monitor.began_at, took: monitor.budget?.used ?? (monitor.began_at ? between(monitor.began_at, monitor.ended_at) : null),
+  state: h('span', { class: 'badges' }, lastSeen(monitor.status, Boolean(monitor.ended_at)), monitor.attention && monitor.attention !== monitor.status.toLowerCase() && badge(monitor.attention)),
+  detail: joined(staleness(monitor, Boolean(monitor.ended_at)), why(monitor.reason, monitor.detail)), began: monitor.began_at, took: monitor.budget?.used ?? (monitor.began_at ? between(monitor.began_at, monitor.ended_at) : null),
   budget: monitor.budget,
 });
 
@@ -79,7 +80,7 @@ export const sources = {
   jobs: {
     outcomes: verdicts,
     origins: ['launch'],
-    load: async (c, signal) => rowsOf(await list('/jobs', watched(c), signal), jobRow),
+    load: async (c, signal) => rowsOf(await list('/jobs', watched(c), signal), (job) => jobRow(job, c.past)),
   },
   runs: {
     outcomes: [...liveRuns, ...endedRuns],
@@ -87,7 +88,12 @@ export const sources = {
     async load(c, signal) {
       const status = (c.past ? endedRuns : liveRuns).filter((name) => !c.outcome || name === c.outcome);
       if (!status.length) return { rows: [], total: 0 };
-      return rowsOf(await list('/runs', { status, host: c.host, origin: c.origin, since: c.since, offset: c.offset, limit: c.limit }, signal), runRow);
+      const [runs, monitors] = await Promise.all([
+        list('/runs', { status, host: c.host, origin: c.origin, since: c.since, offset: c.offset, limit: c.limit }, signal),
+        c.past ? { items: [] } : list('/monitors', { type: 'run', active: true }, signal),
+      ]);
+      const troubled = monitors.items.filter((monitor) => monitor.checked_at && troubles.includes(monitor.status));
+      return rowsOf(runs, (run) => runRow(run, troubled.find((monitor) => monitor.reference === run.id)));
     },
   },
   monitors: {

@@ -4,7 +4,7 @@ import { h, patch, slot } from '../lib/dom.js';
 import { amount, between, duration, plural } from '../lib/format.js';
 import { toForm, toMonitor } from '../lib/links.js';
 import { live } from '../lib/live.js';
-import { badge, card, code, empty, facts, feed, heading, meter, muted, outcome, scroller, time, toneOf } from '../lib/parts.js';
+import { badge, card, code, empty, facts, feed, heading, meter, muted, outcome, scroller, time, toneOf, troubles } from '../lib/parts.js';
 import { controls } from './controls.js';
 import { generations, lineage } from './generations.js';
 import { Questions } from './question.js';
@@ -43,8 +43,10 @@ export function show({ root, parts: [id], signal }) {
 
 /** @param {Api.RunStatus} run */
 function header(run) {
+  const running = run.steps.flatMap((step) => step.lanes).filter((lane) => lane.state === 'running');
+  const verdicts = troubles.filter((status) => running.some((lane) => lane.status === status));
   return heading({
-    kind: 'Run', title: run.plan, state: run.pausing ? badge('pausing') : outcome(run.status, run.completion_state),
+    kind: 'Run', title: run.plan, state: run.pausing ? badge('pausing') : outcome(run.status, run.completion_state, verdicts),
     about: [
       `${run.id} · started `, time(run.created_at), ` from ${run.origin} · ${run.completed_at ? 'took ' : ''}${duration(between(run.created_at, run.completed_at))}`,
       run.monitor && [' · ', h('a', { href: toMonitor(run.monitor) }, 'Monitor')],

@@ -25,7 +25,7 @@ function stepItem(run, step) {
   return h('li', { 'data-key': step.id, 'data-step': step.id },
     h('div', { class: 'line' },
       h('span', { class: 'badges' }, badge(step.state)), h('h3', {}, step.id), step.completion_state === 'partial' && badge('partial'),
-      step.paused && badge('paused'), only && verdict(only), muted(about),
+      step.lanes.some(failedAdvisory) && badge('failed', 'Advisory gate failed'), step.paused && badge('paused'), only && verdict(only), muted(about),
       h('div', { class: 'controls' }, only && logLink(only), controls(step.verbs, { run, name: `step ${step.id}`, target: { step: step.id }, lane: step.lanes[0] }, 'small'))),
     h('div', { class: 'under' },
       (step.reason || only?.detail) && h('p', { class: 'muted' }, step.reason || only?.detail),
@@ -58,6 +58,12 @@ function counts(c) {
  * @param {Api.RunNode} lane
  */
 const verdict = (lane) => lane.status && lane.status !== 'WORKING' && badge(lane.status);
+
+/**
+ * Only an advisory gate succeeds with a check that failed.
+ * @param {Api.RunNode} lane
+ */
+const failedAdvisory = (lane) => lane.kind === 'gate' && lane.state === 'succeeded' && lane.attempts?.at(-1)?.checks?.some((check) => !check.passed);
 
 /** @param {Api.RunNode} lane @param {Api.RunAttempt} [attempt] */
 function logLink(lane, attempt = lane.attempts?.at(-1)) {
