@@ -36,6 +36,11 @@ func (q jobQuery) filter() monitor.Filter {
 	}
 }
 
+type listQuery struct {
+	jobQuery
+	Stored bool `json:"stored" doc:"As their monitors last saw them, without asking any host."`
+}
+
 type monitorQuery struct {
 	jobQuery
 	Type      string        `json:"type"`
@@ -64,8 +69,8 @@ func (a *API) monitorEndpoints() []endpoint {
 		}
 	}
 	return []endpoint{
-		paged("/jobs", "As jobmon list: this controller's jobs, as their monitors last saw them", func(c call, in jobQuery) (monitor.Page[monitor.Job], error) {
-			return a.Monitors.Jobs(c, in.filter(), false)
+		paged("/jobs", "As jobmon list: this controller's jobs on all hosts", func(c call, in listQuery) (monitor.Page[monitor.Job], error) {
+			return a.Monitors.Jobs(c, in.filter(), !in.Stored)
 		}),
 		paged("/monitors", "As jobmon monitor list", func(c call, in monitorQuery) (monitor.Page[monitor.Summary], error) {
 			filter := in.filter()

@@ -138,6 +138,16 @@ func TestTwoDaemonsKilledAndSuspended(t *testing.T) {
 	// With the real term, a loaded machine does not lose leases while the rest is caught up.
 	r.daemon()
 	r.daemon()
+	defer func() {
+		if !t.Failed() {
+			return
+		}
+		for _, m := range r.list(monitor.Filter{Active: true}) {
+			if f := byID[m.ID]; f == nil || f.kind != "unapproved" || m.State != monitor.Waiting {
+				t.Logf("not ended: %+v, with the fate %+v", m, f)
+			}
+		}
+	}()
 	lab.Eventually(t, "every monitor's end", func() bool {
 		advance(fates)
 		return len(ended) == monitors && !slices.ContainsFunc(r.list(monitor.Filter{Active: true}), func(m monitor.Summary) bool {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"jobmon/internal/lab"
@@ -124,6 +125,9 @@ func runScenarios(t *testing.T, target *Target) {
 	// One login installs the agent, so that the scenarios do not each upload it.
 	newScene(t, target).on("doctor").OK()
 	for name, scenario := range scenarios {
+		if target.Host == "local" && slices.Contains([]string{"outage", "follow", "exactly-once"}, name) {
+			continue // it has no connection to cut
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			scenario(newScene(t, target))

@@ -80,7 +80,7 @@ export const sources = {
   jobs: {
     outcomes: verdicts,
     origins: ['launch'],
-    load: async (c, signal) => rowsOf(await list('/jobs', watched(c), signal), (job) => jobRow(job, c.past)),
+    load: async (c, signal) => rowsOf(await list('/jobs', { ...watched(c), stored: true }, signal), (job) => jobRow(job, c.past)),
   },
   runs: {
     outcomes: [...liveRuns, ...endedRuns],
