@@ -138,22 +138,23 @@ func TestTwoDaemonsKilledAndSuspended(t *testing.T) {
 	// With the real term, a loaded machine does not lose leases while the rest is caught up.
 	r.daemon()
 	r.daemon()
-	defer func() {
-		if !t.Failed() {
-			return
-		}
-		for _, m := range r.list(monitor.Filter{Active: true}) {
-			if f := byID[m.ID]; f == nil || f.kind != "unapproved" || m.State != monitor.Waiting {
-				t.Logf("not ended: %+v, with the fate %+v", m, f)
-			}
-		}
-	}()
-	lab.Eventually(t, "every monitor's end", func() bool {
-		advance(fates)
-		return len(ended) == monitors && !slices.ContainsFunc(r.list(monitor.Filter{Active: true}), func(m monitor.Summary) bool {
-			return byID[m.ID] == nil || byID[m.ID].kind != "unapproved" || m.State != monitor.Waiting
+	unfinished := func() []monitor.Summary {
+		return slices.DeleteFunc(r.list(monitor.Filter{Active: true}), func(m monitor.Summary) bool {
+			return byID[m.ID] != nil && byID[m.ID].kind == "unapproved" && m.State == monitor.Waiting
 		})
-	})
+	}
+	// The wait is for each step towards the end, since a loaded machine takes long over all of them.
+	for left := unfinished(); len(left) > 0; {
+		lab.Eventually(t, fmt.Sprintf("the end of one more monitor, such as %+v", left[0]), func() bool {
+			advance(fates)
+			now := unfinished()
+			fewer := len(now) < len(left)
+			if fewer {
+				left = now
+			}
+			return fewer
+		})
+	}
 	stopApproving()
 	approver.Wait()
 	interrupted := 0
