@@ -148,6 +148,8 @@ func (l *Line) Reach(ctx context.Context, insisted time.Time) error {
 	if !l.dueForTry(insisted) {
 		return l.failure
 	}
+	// Read first: a password that is mended during the try has not been tried.
+	password := l.passwordDigest()
 	// Any request proves the line, and this one costs the least.
 	_, err := l.Process(ctx, 1)
 	failure, _ := errors.AsType[*transport.Error](err)
@@ -165,7 +167,7 @@ func (l *Line) Reach(ctx context.Context, insisted time.Time) error {
 	}
 	limit := maxPause
 	if failure.Kind == transport.Auth {
-		limit, l.triedPassword = maxRefusedPause, l.passwordDigest()
+		limit, l.triedPassword = maxRefusedPause, password
 	}
 	l.failure, l.pause = err, min(max(2*l.pause, time.Second), limit)
 	return err
