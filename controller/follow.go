@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"jobmon/internal/pause"
 	"jobmon/marker"
 	"jobmon/readiness"
 	"jobmon/transport"
@@ -72,7 +73,7 @@ func (v *view) follow(ctx context.Context, report func(Status)) (Status, error) 
 			continue
 		}
 		after = ""
-		if !pause(ctx, min(time.Duration(drops-1)*100*time.Millisecond, 2*time.Second)) {
+		if !pause.For(ctx, min(time.Duration(drops-1)*100*time.Millisecond, 2*time.Second)) {
 			return f.status, context.Cause(ctx)
 		}
 		if err := f.outlast(ctx, err); err != nil {

@@ -16,6 +16,7 @@ import (
 	"jobmon/controller/config"
 	"jobmon/controller/ledger"
 	"jobmon/controller/link"
+	"jobmon/internal/pause"
 	"jobmon/internal/secret"
 	"jobmon/marker"
 	"jobmon/readiness"
@@ -190,7 +191,7 @@ func (h *Host) call(ctx context.Context, call *link.Call) (*link.Answer, error) 
 	pace := backoff.NewExponentialBackOff()
 	pace.InitialInterval, pace.MaxInterval = 20*time.Millisecond, time.Second
 	for giveUp := time.Now().Add(retryFor); mayPass(err) && time.Now().Before(giveUp); {
-		if !pause(ctx, pace.NextBackOff()) {
+		if !pause.For(ctx, pace.NextBackOff()) {
 			return nil, context.Cause(ctx)
 		}
 		answer, err = h.once(ctx, call)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"jobmon/controller/link"
+	"jobmon/internal/pause"
 	"jobmon/marker"
 )
 
@@ -168,7 +169,7 @@ func (r *logReader) follow(ctx context.Context, view *view, report func(Status))
 		}
 		for wait := time.Duration(0); reading.Err() == nil; wait = longestPoll {
 			if _, _, err := r.read(reading, send, wait); err != nil {
-				pause(reading, 100*time.Millisecond)
+				pause.For(reading, 100*time.Millisecond)
 			}
 		}
 	}()

@@ -7,6 +7,7 @@ import (
 
 	"jobmon/controller/ledger"
 	"jobmon/controller/link"
+	"jobmon/internal/pause"
 	"jobmon/marker"
 	"jobmon/readiness"
 	"jobmon/transport"
@@ -41,7 +42,7 @@ func (h *Host) Evidence(ctx context.Context, job string) (Evidence, error) {
 	defer stop()
 	view := h.view(job)
 	o, err := view.read(bounded, "", 0)
-	for try := 0; try < statusRetries && wasCut(err) && pause(bounded, time.Duration(try)*200*time.Millisecond); try++ {
+	for try := 0; try < statusRetries && wasCut(err) && pause.For(bounded, time.Duration(try)*200*time.Millisecond); try++ {
 		// A try that runs out of time knows less than the one before.
 		if again, againErr := view.read(bounded, "", 0); againErr == nil || bounded.Err() == nil {
 			o, err = again, againErr

@@ -55,13 +55,3 @@ func (c *Controller) within(ctx context.Context, limit time.Duration) (context.C
 	}()
 	return ctx, func() { cancel(nil) }
 }
-
-// pause reports whether the time passed before the context ended.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
-}

@@ -12,6 +12,7 @@ import (
 	"jobmon/controller/monitor/service"
 	"jobmon/controller/run"
 	"jobmon/controller/store"
+	"jobmon/internal/pause"
 )
 
 // termVariable shortens the leases, for tests that suspend many daemons.
@@ -104,7 +105,7 @@ func (a *app) installCommand() *cobra.Command {
 }
 
 func (a *app) awaitDaemon(stateDir, log string) {
-	for giveUp := time.Now().Add(10 * time.Second); !store.Present(stateDir, store.DaemonRole) && store.Sleep(a.ctx, 20*time.Millisecond); {
+	for giveUp := time.Now().Add(10 * time.Second); !store.Present(stateDir, store.DaemonRole) && pause.For(a.ctx, 20*time.Millisecond); {
 		if time.Now().After(giveUp) {
 			a.notef("the daemon has not started yet; see %s", log)
 			return

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"jobmon/controller/store"
+	"jobmon/internal/pause"
 )
 
 // Retention is how long a monitor and its history outlast its end.
@@ -18,7 +19,7 @@ const (
 )
 
 func (s *Service) keepHouse(ctx context.Context) error {
-	for pruned := (time.Time{}); ctx.Err() == nil; store.Sleep(ctx, spoolPoll) {
+	for pruned := (time.Time{}); ctx.Err() == nil; pause.For(ctx, spoolPoll) {
 		if err := s.takeIn(ctx); err != nil {
 			return err
 		}

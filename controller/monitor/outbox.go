@@ -8,6 +8,7 @@ import (
 	"jobmon/controller/config"
 	"jobmon/controller/monitor/notify"
 	"jobmon/controller/store"
+	"jobmon/internal/pause"
 	"jobmon/marker"
 )
 
@@ -52,7 +53,7 @@ func enqueue(tx *store.Tx, settings *config.Config, monitor string, seq int64) e
 // deliver sends a channel's messages, each monitor's in their order. A daemon
 // that dies between sending one and recording that leaves it to be sent again.
 func (s *Service) deliver(ctx context.Context, holder *store.Holder, channel string) error {
-	for ; ctx.Err() == nil; store.Sleep(ctx, dueGrain) {
+	for ; ctx.Err() == nil; pause.For(ctx, dueGrain) {
 		changed := s.store.Changed()
 		next, err := s.nextDelivery(ctx, channel, nil)
 		if err == nil && next != nil {
@@ -113,7 +114,7 @@ func (s *Service) drain(ctx context.Context, lease *store.Lease) error {
 			s.log.Warn("a message was not delivered", "id", d.message.ID, "channel", d.Channel, "state", d.State, "error", d.Error)
 		}
 		if rest > 0 {
-			store.Sleep(ctx, rest)
+			pause.For(ctx, rest)
 		}
 	}
 }

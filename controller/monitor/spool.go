@@ -16,6 +16,7 @@ import (
 	"jobmon/controller"
 	"jobmon/controller/monitor/hosts"
 	"jobmon/controller/store"
+	"jobmon/internal/pause"
 	"jobmon/internal/yamlfile"
 	"jobmon/marker"
 )
@@ -104,7 +105,7 @@ func Launch(ctx context.Context, stateDir string, host *controller.Host, job con
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
-		for ok := t.write(stateDir) == nil; ok && store.Sleep(launching, abandonedAfter/4); {
+		for ok := t.write(stateDir) == nil; ok && pause.For(launching, abandonedAfter/4); {
 			ok = os.Chtimes(t.path(stateDir, ticketLaunching), time.Time{}, time.Now()) == nil
 		}
 	}()

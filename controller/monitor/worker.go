@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"jobmon/controller/store"
+	"jobmon/internal/pause"
 )
 
 const (
@@ -70,7 +71,7 @@ func (w *scheduler) run(ctx context.Context) error {
 			if err := w.round(ctx, done, due); err != nil {
 				return err
 			}
-			store.Sleep(ctx, finishGrain)
+			pause.For(ctx, finishGrain)
 			continue
 		}
 		select {
@@ -78,7 +79,7 @@ func (w *scheduler) run(ctx context.Context) error {
 		case <-changed:
 		case first := <-w.finished:
 			w.finished <- first
-			store.Sleep(ctx, finishGrain)
+			pause.For(ctx, finishGrain)
 		case <-time.After(min(max(time.Until(next), dueGrain), longestSleep)):
 		}
 	}

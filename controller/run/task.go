@@ -11,7 +11,7 @@ import (
 	"jobmon/controller"
 	"jobmon/controller/monitor/hosts"
 	"jobmon/controller/run/plan"
-	"jobmon/controller/store"
+	"jobmon/internal/pause"
 	"jobmon/internal/secret"
 	"jobmon/marker"
 	"jobmon/transport"
@@ -181,7 +181,7 @@ func (t *task) pause(ctx context.Context) {
 	if t.report.rejected {
 		wait = afterRejection
 	}
-	store.Sleep(ctx, wait)
+	pause.For(ctx, wait)
 }
 
 func (t *task) see(verdict controller.Verdict, reason, detail, hint string) {

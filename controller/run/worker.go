@@ -8,6 +8,7 @@ import (
 
 	"jobmon/controller/monitor/hosts"
 	"jobmon/controller/store"
+	"jobmon/internal/pause"
 )
 
 // Work implements store.Worker: it drives every run that has work and no driver.
@@ -58,7 +59,7 @@ func (v *Service) serve(ctx context.Context, lease *store.Lease) error {
 			_, err := tx.Append(lease.Subject, "driver-failed", oneLine("the daemon will try again: %v", err), nil)
 			return err
 		})
-		store.Sleep(ctx, 30*time.Second)
+		pause.For(ctx, 30*time.Second)
 	}
 	return lease.Release(ctx)
 }

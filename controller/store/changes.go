@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"sync"
 	"time"
+
+	"jobmon/internal/pause"
 )
 
 // changePoll is how soon another process's write is noticed. A look reads only
@@ -28,7 +30,7 @@ func (s *Store) Changed() <-chan struct{} {
 		var ctx context.Context
 		ctx, c.stop = context.WithCancel(context.Background())
 		c.polling.Go(func() {
-			for c.poll(ctx, s.reader); Sleep(ctx, time.Second); {
+			for c.poll(ctx, s.reader); pause.For(ctx, time.Second); {
 				c.poll(ctx, s.reader)
 			}
 		})
@@ -47,7 +49,7 @@ func (c *changes) poll(ctx context.Context, db *sql.DB) {
 		return
 	}
 	defer conn.Close()
-	for seen := int64(-1); ctx.Err() == nil; Sleep(ctx, changePoll) {
+	for seen := int64(-1); ctx.Err() == nil; pause.For(ctx, changePoll) {
 		var version int64
 		if conn.QueryRowContext(context.WithoutCancel(ctx), `PRAGMA data_version`).Scan(&version) != nil {
 			return

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"jobmon/internal/pause"
 )
 
 // DefaultTerm is how long a silent holder keeps its leases. One whose process
@@ -97,7 +99,7 @@ func (h *Holder) dropBadge() {
 // keep renews the term, and frees the leases of holders that have gone.
 func (h *Holder) keep() {
 	defer close(h.done)
-	for renewed := time.Now(); Sleep(h.ctx, min(sweepEvery, h.term/8)); {
+	for renewed := time.Now(); pause.For(h.ctx, min(sweepEvery, h.term/8)); {
 		var gone []string
 		err := h.store.Read(h.ctx, func(tx *Tx) (err error) {
 			gone, err = h.store.gone(tx)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"jobmon/internal/pause"
 )
 
 // A Worker is a part of the daemon. Work takes leases from the holder and works
@@ -30,7 +32,7 @@ func (s *Store) Serve(ctx context.Context, role string, term time.Duration, log 
 			log.Info("the leases lapsed while this process stood still; starting over")
 		default:
 			log.Error("starting over", "error", err)
-			Sleep(ctx, time.Second)
+			pause.For(ctx, time.Second)
 		}
 	}
 }

@@ -27,6 +27,8 @@ import (
 	"time"
 
 	_ "modernc.org/sqlite" // the driver
+
+	"jobmon/internal/pause"
 )
 
 // FileName is the name of the database in the state directory.
@@ -163,18 +165,8 @@ func (s *Store) patiently(ctx context.Context, try func() error) error {
 			return &BusyError{Path: s.path, PID: owner}
 		}
 		// SQLite refuses at once where waiting could deadlock.
-		if time.Since(began) < wakeAfter/2 && !Sleep(ctx, time.Duration(tries)*10*time.Millisecond) {
+		if time.Since(began) < wakeAfter/2 && !pause.For(ctx, time.Duration(tries)*10*time.Millisecond) {
 			return context.Cause(ctx)
 		}
-	}
-}
-
-// Sleep waits, and reports whether the context outlasted the wait.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"jobmon/controller"
 	"jobmon/controller/store"
+	"jobmon/internal/pause"
 )
 
 // keepAlive is the longest silence of a stream, by which a client can tell a dead one.
@@ -56,7 +57,7 @@ func (s *stream) serve(c call, do func(call) error) error {
 	c.Context, s.stop = context.WithCancelCause(c.Context)
 	var beating sync.WaitGroup
 	beating.Go(func() {
-		for store.Sleep(c, keepAlive) && s.write([]byte(":\n\n")) == nil {
+		for pause.For(c, keepAlive) && s.write([]byte(":\n\n")) == nil {
 		}
 	})
 	err := do(c)

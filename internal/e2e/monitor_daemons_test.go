@@ -21,6 +21,7 @@ import (
 	"jobmon/controller/monitor/monitortest"
 	"jobmon/controller/store"
 	"jobmon/internal/lab"
+	"jobmon/internal/pause"
 )
 
 // A rig is a watcher whose monitors the test also reaches through the Go API, which is quicker.
@@ -166,7 +167,7 @@ func TestTwoDaemonsKilledAndSuspended(t *testing.T) {
 
 // keepApproving approves all but the "unapproved", until the context ends. What fails is tried again.
 func (r rig) keepApproving(ctx context.Context, fates map[string]*fate) {
-	for store.Sleep(ctx, 200*time.Millisecond) {
+	for pause.For(ctx, 200*time.Millisecond) {
 		waiting, _ := r.monitors.List(ctx, monitor.Filter{State: monitor.Waiting})
 		for _, item := range waiting.Items {
 			if f := fates[item.ID]; f.kind != "unapproved" {
