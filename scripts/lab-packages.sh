@@ -14,12 +14,7 @@ packages=(
 	procps
 	"$@"
 )
-for host in lab-linux.sh lab-windows.sh; do
-	if [[ -f $host ]]; then
-		for package in $(bash "$host" --packages); do packages+=("$package"); done
-	fi
-done
 
-for package in "${packages[@]}"; do
+for package in "${packages[@]}" $(./lab-linux.sh --packages) $(./lab-windows.sh --packages); do
 	[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || echo "$package"
 done | sort -u | xargs

@@ -10,12 +10,10 @@ check() {
 	"$@" || status=1
 }
 
-# check_files PATTERN COMMAND... runs the command on the files that match, if there are any.
+# check_files PATTERN COMMAND... runs the command on the files that match.
 check_files() {
-	local files=() file
-	while IFS= read -r file; do files+=("$file"); done < <(git ls-files --cached --others --exclude-standard "$1")
-	shift
-	if ((${#files[@]})); then check "$@" "${files[@]}"; fi
+	echo "+ ${*:2} $1"
+	git ls-files -z --cached --others --exclude-standard "$1" | xargs -0 "${@:2}" || status=1
 }
 
 export CGO_ENABLED=0

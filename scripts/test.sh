@@ -12,13 +12,11 @@ fi
 
 # Built here so that it counts against no test's time limit.
 # If a build fails, the tests that need it say so, and the rest still run.
-if [[ $EUID == 0 ]] && command -v debootstrap >/dev/null && command -v systemd-nspawn >/dev/null; then
-	for host in scripts/lab-linux.sh scripts/lab-windows.sh; do
-		if [[ -f $host ]]; then
-			bash "$host" >/dev/null || echo "$host failed" >&2
-		fi
-	done
-fi
+build_host() {
+	if [[ $EUID == 0 ]] && command -v "$2" >/dev/null; then "$1" >/dev/null || echo "$1 failed" >&2; fi
+}
+build_host scripts/lab-linux.sh debootstrap
+build_host scripts/lab-windows.sh micromamba
 
 # Tests build and run programs that the test cache cannot see, hence -count=1.
 # Most of them wait on a host, so more run at once than there may be cores.
