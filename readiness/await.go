@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"jobmon/internal/pause"
 	"jobmon/transport"
 )
 
@@ -23,7 +24,7 @@ func Await(ctx context.Context, target Target, extra []Probe, report func(Ladder
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	scouted := target
-	scouted.Login = newScouts(target).login
+	scouted.Login = (&scouts{target: target}).login
 	var (
 		last    Ladder
 		pace    pacer
@@ -49,9 +50,7 @@ func Await(ctx context.Context, target Target, extra []Probe, report func(Ladder
 		if ladder.Ready || hopeless(ladder.Err) {
 			return ladder, ladder.Err
 		}
-		select {
-		case <-time.After(pace.after(ladder, time.Now())):
-		case <-ctx.Done():
+		if !pause.For(ctx, pace.after(ladder, time.Now())) {
 			return last, context.Cause(ctx)
 		}
 		// A question that is still open stays so, and holds up no climb.

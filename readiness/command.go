@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"jobmon/transport"
+	"jobmon/transport/child"
 )
 
 // CommandMachine reads any hypervisor through the user's own programs, which
@@ -34,9 +35,9 @@ func (c CommandMachine) State(ctx context.Context) (MachineState, error) {
 	if err != nil {
 		return MachineState{}, fmt.Errorf("read VM %s: %w", c.Name, err)
 	}
-	state := MachineState{Running: reply.code == 0}
-	state.Summary, _, _ = strings.Cut(reply.stdout, "\n")
-	if fields := gjson.Parse(reply.stdout); fields.IsObject() {
+	state := MachineState{Running: reply.Code == 0}
+	state.Summary, _, _ = strings.Cut(reply.Stdout, "\n")
+	if fields := gjson.Parse(reply.Stdout); fields.IsObject() {
 		state.Summary = fields.Get("summary").Str
 		state.Uptime = time.Duration(fields.Get("uptime_s").Int()) * time.Second
 		state.Restarting = fields.Get("restarting").Bool()
@@ -55,48 +56,39 @@ func (c CommandMachine) PingAgent(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("ping the agent of VM %s: %w", c.Name, err)
 	}
-	if reply.code != 0 {
-		return fmt.Errorf("%w: %w", ErrAgentDown, reply.failure())
+	if reply.Code != 0 {
+		return fmt.Errorf("%w: %w", ErrAgentDown, exitError(reply))
 	}
 	return nil
 }
 
-func (c CommandMachine) run(ctx context.Context, argv []string) (programReply, error) {
+func (c CommandMachine) run(ctx context.Context, argv []string) (child.Reply, error) {
 	if len(argv) == 0 {
-		return programReply{}, errors.New("no command is configured for that")
+		return child.Reply{}, errors.New("no command is configured for that")
 	}
 	reply, err := runProgram(ctx, c.Dir, argv, "JOBMON_VM="+c.Name)
-	if err == nil && (reply.code == 126 || reply.code == 127 || reply.code < 0) {
-		err = reply.failure()
+	if err == nil && (reply.Code == 126 || reply.Code == 127 || reply.Code < 0) {
+		err = exitError(reply)
 	}
 	return reply, err
 }
 
-// A programReply is how a program ended. Its code is -1 after a signal.
-type programReply struct {
-	code           int
-	stdout, stderr string
+// exitError is the error for a program's unwanted exit code.
+func exitError(reply child.Reply) error {
+	return fmt.Errorf("exit %d: %s", reply.Code, cmp.Or(transport.OneLine(reply.Stderr), "no message"))
 }
 
-func (r programReply) failure() error {
-	return fmt.Errorf("exit %d: %s", r.code, cmp.Or(strings.Join(strings.Fields(r.stderr), " "), "no message"))
-}
-
-// runProgram keeps the end of a program's output. It fails if the program
-// cannot start or the context ends first.
-func runProgram(ctx context.Context, dir string, argv []string, env ...string) (programReply, error) {
-	stdout, stderr := transport.Tail{Limit: 64 << 10}, transport.Tail{Limit: 1 << 10}
+// runProgram keeps the end of a program's output, trimmed. It fails if the
+// program cannot start or the context ends first.
+func runProgram(ctx context.Context, dir string, argv []string, env ...string) (child.Reply, error) {
 	program := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	program.Dir, program.Stdout, program.Stderr = dir, &stdout, &stderr
+	program.Dir = dir
 	program.Env = append(program.Environ(), env...)
-	program.WaitDelay = time.Second
-	endWithChildren(program)
-	err := program.Run()
+	child.EndAsTree(program)
+	reply, err := child.Output(program, 64<<10)
 	if ctx.Err() != nil {
-		return programReply{}, fmt.Errorf("%s: %w", argv[0], context.Cause(ctx))
+		return child.Reply{}, fmt.Errorf("%s: %w", argv[0], context.Cause(ctx))
 	}
-	if program.ProcessState == nil {
-		return programReply{}, err
-	}
-	return programReply{program.ProcessState.ExitCode(), strings.TrimSpace(stdout.String()), stderr.String()}, nil
+	reply.Stdout = strings.TrimSpace(strings.TrimPrefix(reply.Stdout, "\uFEFF"))
+	return reply, err
 }

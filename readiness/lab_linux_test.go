@@ -179,7 +179,8 @@ func TestCommandMachine(t *testing.T) {
 	for script, want := range map[string]MachineState{
 		"true":                         {Running: true, Summary: "VM a $b running"},
 		`echo "$JOBMON_VM off"; false`: {Summary: "a $b off"},
-		`echo '{"summary": "up", "uptime_s": 5, "restarting": true}'`: {true, "up", 5 * time.Second, true},
+		`echo '{"summary": "up", "uptime_s": 5, "restarting": true}'`:    {true, "up", 5 * time.Second, true},
+		`printf '\357\273\277{"summary": "up", "restarting": true}\r\n'`: {true, "up", 0, true},
 	} {
 		if got, err := machine(script).State(t.Context()); err != nil || got != want {
 			t.Errorf("%s: got %+v, %v", script, got, err)

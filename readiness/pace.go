@@ -39,19 +39,19 @@ func (p *pacer) after(ladder Ladder, now time.Time) time.Duration {
 	}
 	failure := asFailure(ladder.Err)
 	p.booting = p.booting || failure.Kind != transport.Auth || justStarted(ladder.Machine)
-	var pause time.Duration
+	var wait time.Duration
 	switch {
 	case failure.Kind == transport.Auth || hungUpInAuth(failure):
-		pause = max(3*pollInterval, p.charge(authFailPenalty, now))
+		wait = max(3*pollInterval, p.charge(authFailPenalty, now))
 	case failure.PortOpen:
-		pause = max(2*pollInterval, p.charge(noAuthPenalty, now))
+		wait = max(2*pollInterval, p.charge(noAuthPenalty, now))
 	default:
-		pause = pollInterval
+		wait = pollInterval
 	}
 	if p.booting {
-		return pause
+		return wait
 	}
-	return max(pause, p.avoidBan(now))
+	return max(wait, p.avoidBan(now))
 }
 
 // hungUpInAuth recognises how sshd turns users away while the system boots. It

@@ -3,21 +3,15 @@ package readiness
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
 	"github.com/tidwall/gjson"
 )
 
@@ -38,46 +32,8 @@ type Proxmox struct {
 	place   proxmoxPlace
 }
 
-type proxmoxSession struct {
-	client     *retryablehttp.Client
-	api, token string
-}
-
 // A proxmoxPlace is the node that holds a guest, and its kind: qemu or lxc.
 type proxmoxPlace struct{ node, kind string }
-
-// A proxmoxError is a reply other than 200.
-type proxmoxError struct {
-	code    int
-	message string
-}
-
-func (e *proxmoxError) Error() string { return fmt.Sprintf("HTTP %d: %s", e.code, e.message) }
-
-// ParseProxmoxURL checks a server's URL and returns the root of its API.
-func ParseProxmoxURL(text string) (string, error) {
-	address, err := url.Parse(text)
-	switch {
-	case err != nil || address.Hostname() == "" || address.Scheme != "https" && address.Scheme != "http":
-		return "", errors.New("write a URL such as https://pve.example:8006")
-	case address.User != nil || address.RawQuery != "":
-		return "", errors.New("the URL must hold no credentials and no query")
-	case address.Scheme == "http" && !isLoopback(address.Hostname()):
-		return "", errors.New("the token would cross the network in the clear: use https")
-	}
-	prefix := strings.TrimSuffix(strings.TrimRight(address.EscapedPath(), "/"), "/api2/json")
-	return address.Scheme + "://" + address.Host + prefix + "/api2/json", nil
-}
-
-// ParseFingerprint reads a certificate's SHA-256 in hex, with or without colons.
-func ParseFingerprint(text string) ([sha256.Size]byte, error) {
-	digits := strings.TrimPrefix(strings.ToLower(text), "sha256:")
-	sum, err := hex.DecodeString(strings.ReplaceAll(digits, ":", ""))
-	if err != nil || len(sum) != sha256.Size {
-		return [sha256.Size]byte{}, errors.New("write the certificate's SHA-256 as 64 hex digits, with or without colons")
-	}
-	return [sha256.Size]byte(sum), nil
-}
 
 // State implements Machine.
 func (p *Proxmox) State(ctx context.Context) (MachineState, error) {
@@ -177,101 +133,4 @@ func (p *Proxmox) locate(ctx context.Context) (proxmoxPlace, error) {
 		}
 	}
 	return proxmoxPlace{}, errors.New("the cluster has no such VM, or the token lacks VM.Audit on it")
-}
-
-// ask returns the data of one API call.
-func (p *Proxmox) ask(ctx context.Context, method, path string) (gjson.Result, error) {
-	session, err := p.open(ctx)
-	if err != nil {
-		return gjson.Result{}, err
-	}
-	request, err := retryablehttp.NewRequestWithContext(ctx, method, session.api+path, nil)
-	if err != nil {
-		return gjson.Result{}, err
-	}
-	request.Header.Set("Authorization", "PVEAPIToken="+session.token)
-	response, err := session.client.Do(request)
-	if err != nil {
-		return gjson.Result{}, err
-	}
-	defer response.Body.Close()
-	body, err := readBody(response)
-	if err != nil {
-		return gjson.Result{}, err
-	}
-	if response.StatusCode != http.StatusOK {
-		// The cause is in the status line, and in newer versions in the body too.
-		_, reason, _ := strings.Cut(response.Status, " ")
-		message := strings.TrimSpace(cmp.Or(gjson.GetBytes(body, "message").Str, reason))
-		_, secret, _ := strings.Cut(session.token, "=")
-		return gjson.Result{}, &proxmoxError{response.StatusCode, strings.ReplaceAll(message, secret, "[redacted]")}
-	}
-	return gjson.GetBytes(body, "data"), nil
-}
-
-// open reads the token and certificates at first use. It does so in the
-// background, because a locked keychain can block for ever.
-func (p *Proxmox) open(ctx context.Context) (*proxmoxSession, error) {
-	p.mu.Lock()
-	if p.session == nil || p.session.finished() && p.session.err != nil {
-		p.session = start(p.newSession)
-	}
-	session := p.session
-	p.mu.Unlock()
-	select {
-	case <-session.done:
-		return session.value, session.err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
-func (p *Proxmox) newSession() (*proxmoxSession, error) {
-	api, err := ParseProxmoxURL(p.URL)
-	if err != nil {
-		return nil, err
-	}
-	trust, err := p.trust()
-	if err != nil {
-		return nil, err
-	}
-	token, err := p.Token()
-	if err != nil {
-		return nil, err
-	}
-	token = strings.TrimPrefix(strings.TrimSpace(token), "PVEAPIToken=")
-	if id, secret, _ := strings.Cut(token, "="); !strings.Contains(id, "!") || secret == "" {
-		return nil, errors.New("the token must have the form USER@REALM!NAME=SECRET")
-	}
-	wire := &http.Transport{TLSClientConfig: trust, TLSHandshakeTimeout: probeTimeout, IdleConnTimeout: probeTimeout}
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &proxmoxSession{client: newHTTPClient(wire, stay), api: api, token: token}, nil
-}
-
-func (p *Proxmox) trust() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	switch {
-	case p.Fingerprint != "":
-		want, err := ParseFingerprint(p.Fingerprint)
-		if err != nil {
-			return nil, err
-		}
-		config.InsecureSkipVerify = true // The pin takes the place of the chain.
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			if got := sha256.Sum256(state.PeerCertificates[0].Raw); got != want {
-				return fmt.Errorf("the certificate's fingerprint is %x, not the configured one", got)
-			}
-			return nil
-		}
-	case p.CAFile != "":
-		certificates, err := os.ReadFile(p.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(certificates), "\uFEFF"))) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", p.CAFile)
-		}
-	}
-	return config, nil
 }

@@ -2,7 +2,6 @@ package readiness
 
 import (
 	"crypto/sha256"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -119,7 +118,7 @@ func TestProxmoxSettings(t *testing.T) {
 	guest.Store(&proxmoxGuest{node: "a", status: proxmoxRunning})
 	server := proxmoxServer(t, &guest)
 	authority := filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+	if err := os.WriteFile(authority, server.Certificate().Raw, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	token := func(text string) func(*Proxmox) {
@@ -141,5 +140,19 @@ func TestProxmoxSettings(t *testing.T) {
 		if result.Outcome == No || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestProxmoxReadsARefusedTokenAgain(t *testing.T) {
+	t.Parallel()
+	var guest atomic.Pointer[proxmoxGuest]
+	guest.Store(&proxmoxGuest{node: "a", status: proxmoxRunning})
+	machine, token := pinnedProxmox(proxmoxServer(t, &guest)), "watch@pve!jobmon=old"
+	machine.Token = func() (string, error) { return token, nil }
+	for _, want := range []Outcome{Unreadable, Pass} {
+		if got := machineResult(machine.State(t.Context())); got.Outcome != want {
+			t.Errorf("got %+v, want %s", got, want)
+		}
+		token = proxmoxToken
 	}
 }

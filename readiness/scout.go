@@ -43,8 +43,6 @@ type scouts struct {
 	direct atomic.Bool
 }
 
-func newScouts(target Target) *scouts { return &scouts{target: target} }
-
 func (s *scouts) login(ctx context.Context) error {
 	var err error
 	if s.heard || s.target.LoginName == LocalLogin {

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"fmt"
 	"io"
 )
 
@@ -26,10 +27,12 @@ func Run(ctx context.Context, conn Conn, command string, stdin []byte) (string, 
 		}
 	}()
 	stdout := Tail{Limit: outputLimit}
-	_, _ = io.Copy(&stdout, process)
+	_, readErr := io.Copy(&stdout, process)
 	exit, err := process.Wait()
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
+	} else if err == nil && readErr != nil {
+		err = &Error{Kind: Unreachable, PortOpen: true, Err: fmt.Errorf("read the command's output: %w", readErr)}
 	}
 	return stdout.String(), exit, err
 }

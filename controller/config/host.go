@@ -9,6 +9,7 @@ import (
 
 	"jobmon/internal/secret"
 	"jobmon/readiness"
+	"jobmon/transport/trust"
 )
 
 var errPassword = errors.New("an address must hold no password: use password_ref or JOBMON_PASSWORD")
@@ -127,7 +128,7 @@ func checkTrust(caFile, fingerprint string) *fault {
 	if caFile != "" {
 		return faultAt("fingerprint", "give ca_file or fingerprint, not both")
 	}
-	if _, err := readiness.ParseFingerprint(fingerprint); err != nil {
+	if _, err := trust.ParseFingerprint(fingerprint); err != nil {
 		return faultAt("fingerprint", "fingerprint: %w", err)
 	}
 	return nil

@@ -4,9 +4,9 @@ package local
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
+	"runtime"
 	"time"
 
 	"jobmon/transport"
@@ -30,12 +30,7 @@ func (endpoint) Connect(ctx context.Context) (transport.Conn, error) {
 func (endpoint) Address(context.Context) (string, int, error) { return "localhost", 0, nil }
 
 func (endpoint) Dial(ctx context.Context, address string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: dialTimeout}
-	socket, err := dialer.DialContext(ctx, "tcp", address)
-	if errors.Is(err, errRefused) {
-		return nil, fmt.Errorf("connect to %s: %w", address, transport.ErrRefused)
-	}
-	return socket, err
+	return transport.Dial(ctx, net.Dialer{Timeout: dialTimeout}, "tcp", address)
 }
 
 type conn struct {
@@ -57,7 +52,7 @@ func (c *conn) Start(ctx context.Context, command string) (transport.Process, er
 	return p, nil
 }
 
-func (*conn) Windows() bool { return isWindows }
+func (*conn) Windows() bool { return runtime.GOOS == "windows" }
 
 func (c *conn) Close() error {
 	c.closeAll()

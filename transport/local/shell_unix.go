@@ -7,19 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"jobmon/transport/child"
 )
 
-const (
-	isWindows  = false
-	errRefused = syscall.ECONNREFUSED
-)
-
-// shell prepares a command in a session of its own, which the terminal's
-// signals do not reach. The end of ctx kills its process group.
+// shell prepares a command, which the end of ctx kills with its children.
 func shell(ctx context.Context, command string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	child.EndAsTree(cmd)
 	return cmd
 }
 

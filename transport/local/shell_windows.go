@@ -9,11 +9,6 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-const (
-	isWindows  = true
-	errRefused = windows.WSAECONNREFUSED
-)
-
 // shell prepares a command with a hidden console of its own, which Ctrl-C does
 // not reach. The command line is written whole, because cmd.exe does not follow
 // the quoting rules that os/exec applies.

@@ -2,13 +2,13 @@ package winrm
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"net"
 	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
+
+	"jobmon/transport/trust"
 )
 
 const (
@@ -27,7 +27,8 @@ type destination struct {
 	https  bool
 	auth   string
 	caFile string
-	pin    []byte
+	// fingerprint, if set, takes the place of caFile.
+	fingerprint string
 }
 
 func (d *destination) address() string { return net.JoinHostPort(d.host, strconv.Itoa(d.port)) }
@@ -145,16 +146,10 @@ func (d *destination) setTrust(caFile, fingerprint string) error {
 	if !d.https && caFile+fingerprint != "" {
 		return configError("use winrms://", "a CA file or fingerprint is set, but winrm:// does not use HTTPS")
 	}
-	d.caFile = caFile
-	if fingerprint == "" {
-		return nil
-	}
-	digits := strings.NewReplacer("sha256:", "", ":", "", " ", "").Replace(strings.ToLower(fingerprint))
-	pin, err := hex.DecodeString(digits)
-	if err != nil || len(pin) != sha256.Size {
+	if _, err := trust.ParseFingerprint(fingerprint); err != nil && fingerprint != "" {
 		return configError("the thumbprint that Windows shows is SHA-1; connect without a fingerprint to see the SHA-256",
 			"the fingerprint is not a SHA-256 of 64 hex digits")
 	}
-	d.pin = pin
+	d.caFile, d.fingerprint = caFile, fingerprint
 	return nil
 }

@@ -1,7 +1,6 @@
 package winrm
 
 import (
-	"bytes"
 	"reflect"
 	"strings"
 	"testing"
@@ -11,15 +10,15 @@ import (
 
 func TestDestinations(t *testing.T) {
 	t.Parallel()
-	pin := bytes.Repeat([]byte{0xab}, 32)
+	pin := strings.Repeat("AB:", 32)
 	for text, want := range map[string]destination{
-		`winrm://admin@win`:                                       {user: "admin", host: "win", port: 5985, auth: "ntlm"},
-		`WinRM://CORP\Ann Lee@win.corp:80/`:                       {user: `CORP\Ann Lee`, host: "win.corp", port: 80, auth: "ntlm"},
-		`winrm://CORP%5Cann@[::1]/wsman`:                          {user: `CORP\ann`, host: "::1", port: 5985, auth: "ntlm"},
-		`winrm://ann@CORP.EXAMPLE@win?Auth=Kerberos`:              {user: "ann@CORP.EXAMPLE", host: "win", port: 5985, auth: "kerberos"},
-		`winrm://win?auth=kerberos`:                               {host: "win", port: 5985, auth: "kerberos"},
-		`winrms://a@[::1]:443?auth=basic&ca=C:\a@b.pem`:           {user: "a", host: "::1", port: 443, https: true, auth: "basic", caFile: `C:\a@b.pem`},
-		`winrms://a@win?fingerprint=` + strings.Repeat("AB:", 32): {user: "a", host: "win", port: 5986, https: true, auth: "ntlm", pin: pin},
+		`winrm://admin@win`:                             {user: "admin", host: "win", port: 5985, auth: "ntlm"},
+		`WinRM://CORP\Ann Lee@win.corp:80/`:             {user: `CORP\Ann Lee`, host: "win.corp", port: 80, auth: "ntlm"},
+		`winrm://CORP%5Cann@[::1]/wsman`:                {user: `CORP\ann`, host: "::1", port: 5985, auth: "ntlm"},
+		`winrm://ann@CORP.EXAMPLE@win?Auth=Kerberos`:    {user: "ann@CORP.EXAMPLE", host: "win", port: 5985, auth: "kerberos"},
+		`winrm://win?auth=kerberos`:                     {host: "win", port: 5985, auth: "kerberos"},
+		`winrms://a@[::1]:443?auth=basic&ca=C:\a@b.pem`: {user: "a", host: "::1", port: 443, https: true, auth: "basic", caFile: `C:\a@b.pem`},
+		`winrms://a@win?fingerprint=` + pin:             {user: "a", host: "win", port: 5986, https: true, auth: "ntlm", fingerprint: pin},
 	} {
 		if got, err := parseDestination(text, Options{}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v; want %+v", text, got, err, want)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"jobmon/transport"
 )
@@ -51,7 +49,7 @@ func (f *fault) code() uint32 {
 }
 
 func (f *fault) Error() string {
-	return fmt.Sprintf("fault %d: %s", f.code(), cmp.Or(printable(f.Reason), printable(f.Detail.Message), "no reason given"))
+	return fmt.Sprintf("fault %d: %s", f.code(), cmp.Or(transport.OneLine(f.Reason), transport.OneLine(f.Detail.Message), "no reason given"))
 }
 
 func (f *fault) explain(tried string) error {
@@ -84,10 +82,4 @@ func isFault(err error, codes ...uint32) bool {
 // reason that may pass in a moment.
 func isOverload(err error) bool {
 	return isFault(err, faultBusy, faultQuotaOperations, faultQuotaUserLoad, faultQuotaSystemLoad)
-}
-
-// printable makes a host's text one short line that cannot steer a terminal.
-func printable(text string) string {
-	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	return fmt.Sprintf("%.400s", strings.Join(words, " "))
 }

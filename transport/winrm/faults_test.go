@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"jobmon/internal/pause"
 	"jobmon/transport"
 )
 
@@ -147,7 +148,7 @@ func TestShellCreatedAfterCancellationIsDeleted(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	host := newScriptedHost(t, map[string][]step{"Create": {func(w http.ResponseWriter, r *http.Request, request seen) {
 		cancel()
-		sleep(r.Context(), emptyPollPause)
+		pause.For(r.Context(), emptyPollPause)
 		succeed(w, r, request)
 	}}})
 	if _, err := host.endpoint(t).Connect(ctx); !errors.Is(err, context.Canceled) {

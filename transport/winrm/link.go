@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"jobmon/internal/pause"
 	"jobmon/transport"
 )
 
@@ -107,7 +108,7 @@ func (l *link) post(ctx context.Context, header http.Header, body []byte, patien
 	}
 	answer, err := l.client.RoundTrip(request)
 	if err != nil {
-		return nil, orCanceled(ctx, fmt.Errorf("%w: %s", errLost, printable(err.Error())))
+		return nil, orCanceled(ctx, fmt.Errorf("%w: %s", errLost, transport.OneLine(err.Error())))
 	}
 	defer answer.Body.Close()
 	body, err = io.ReadAll(io.LimitReader(answer.Body, replyLimit+1))
@@ -122,21 +123,11 @@ func (l *link) post(ctx context.Context, header http.Header, body []byte, patien
 
 func (l *link) cancelWhenSilent(ctx context.Context, cancel context.CancelCauseFunc, patience time.Duration) {
 	for left := silenceLimit; left > 0; left = min(patience-l.heard.age(), silenceLimit-l.host.heard.age()) {
-		if !sleep(ctx, left) {
+		if !pause.For(ctx, left) {
 			return
 		}
 	}
 	cancel(errSilent)
-}
-
-// sleep reports false if the context ended first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // watchedSocket records when bytes arrive. It sits below TLS, which yields

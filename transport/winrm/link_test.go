@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"jobmon/internal/lab"
+	"jobmon/internal/pause"
 	"jobmon/transport"
 )
 
@@ -150,7 +151,7 @@ func slowReply(t *testing.T) {
 		for range silenceLimit/time.Second + 1 {
 			_, _ = io.WriteString(w, " ")
 			_ = http.NewResponseController(w).Flush()
-			sleep(r.Context(), time.Second)
+			pause.For(r.Context(), time.Second)
 		}
 		exitWith("3")(w, r, request)
 	}

@@ -80,7 +80,7 @@ func (l *link) loginBasic(ctx context.Context, password string) error {
 func (l *link) basicRefused(answer *response) error {
 	if offered := answer.schemes(); len(offered) > 0 && !slices.Contains(offered, "basic") {
 		return hostError(transport.Auth, "leave auth out to use NTLM",
-			"the host does not take Basic authentication (HTTP 401; it offers %s)", printable(strings.Join(offered, ", ")))
+			"the host does not take Basic authentication (HTTP 401; it offers %s)", transport.OneLine(strings.Join(offered, ", ")))
 	}
 	return passwordRejected("check the password; Basic works for local administrators only, named without a domain",
 		"the host rejected the password of %s (HTTP 401)", l.host.user)

@@ -54,7 +54,7 @@ func (l *link) loginNTLM(ctx context.Context, password string) error {
 	if challenge == nil {
 		return hostError(transport.Auth, "try auth=kerberos, or turn on Negotiate authentication on the host",
 			"the host does not take NTLM (HTTP %d; it offers %s)",
-			answer.status, cmp.Or(printable(strings.Join(answer.schemes(), ", ")), "nothing"))
+			answer.status, cmp.Or(transport.OneLine(strings.Join(answer.schemes(), ", ")), "nothing"))
 	}
 	authenticate, sessionKey, err := answerChallenge(negotiate, challenge, l.host.user, password, l.binding)
 	if err != nil {

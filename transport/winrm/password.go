@@ -42,7 +42,7 @@ func (p *passwords) get(ctx context.Context) (string, error) {
 	if p.configured == nil && p.prompter == nil {
 		return "", hostError(transport.Auth, passwordAdvice, "log in: no password is configured")
 	}
-	password, err := detached(ctx, p.read)
+	password, err := transport.Await(ctx, p.read)
 	if err != nil {
 		return "", hostError(transport.Auth, "", "get the password: %w", err)
 	}
@@ -100,21 +100,4 @@ func passwordRejected(advice, format string, args ...any) error {
 	err := hostError(transport.Auth, advice, format, args...)
 	err.PasswordRejected = true
 	return err
-}
-
-// detached waits for work that cannot be interrupted, until the context ends.
-func detached[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	var result T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		result, err = work()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return *new(T), context.Cause(ctx)
-	}
 }

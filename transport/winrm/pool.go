@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"jobmon/internal/pause"
 )
 
 // overloadPatience is how long a request is offered again to a busy host.
@@ -39,7 +41,7 @@ func (p *pool) call(ctx context.Context, r request) (*reply, error) {
 			return nil, unreachable("%s: the host has forgotten the login of this connection", r.purpose)
 		case loginForgotten(err) && !loggedInAgain:
 			loggedInAgain = true
-		case isOverload(err) && time.Now().Before(giveUp) && sleep(ctx, pauses.NextBackOff()):
+		case isOverload(err) && time.Now().Before(giveUp) && pause.For(ctx, pauses.NextBackOff()):
 		default:
 			return answer, err
 		}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"jobmon/internal/pause"
 	"jobmon/transport"
 )
 
@@ -118,7 +119,7 @@ func (p *process) receive(sink *io.PipeWriter) error {
 			emptyPolls = 0
 		}
 		if emptyPolls > 1 {
-			sleep(p.shell.open, emptyPollPause)
+			pause.For(p.shell.open, emptyPollPause)
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"jobmon/transport"
 )
 
 // A reply is the parts of any shell operation's reply that matter here. The
@@ -35,13 +37,13 @@ type reply struct {
 func parseReply(envelope []byte, action string) (*reply, error) {
 	var r reply
 	if err := xml.Unmarshal(envelope, &r); err != nil {
-		return nil, fmt.Errorf("the reply is not SOAP: %s", printable(err.Error()))
+		return nil, fmt.Errorf("the reply is not SOAP: %s", transport.OneLine(err.Error()))
 	}
 	if r.Fault != nil {
 		return nil, r.Fault
 	}
 	if strings.TrimSpace(r.Action) != action {
-		return nil, fmt.Errorf("the reply has the unexpected action %q", printable(r.Action))
+		return nil, fmt.Errorf("the reply has the unexpected action %q", transport.OneLine(r.Action))
 	}
 	return &r, nil
 }
@@ -89,7 +91,7 @@ func (r *reply) output() (output, error) {
 		case "stderr":
 			out.stderr = append(out.stderr, data...)
 		default:
-			return output{}, fmt.Errorf("the reply holds the unknown stream %q", printable(stream.Name))
+			return output{}, fmt.Errorf("the reply holds the unknown stream %q", transport.OneLine(stream.Name))
 		}
 	}
 	if !strings.HasSuffix(r.Command.State, "/CommandState/Done") {

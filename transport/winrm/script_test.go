@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"jobmon/internal/pause"
 	"jobmon/transport"
 )
 
@@ -158,7 +159,7 @@ func after(gate <-chan struct{}, next step) step {
 
 func delayed(delay time.Duration, next step) step {
 	return func(w http.ResponseWriter, r *http.Request, request seen) {
-		if sleep(r.Context(), delay) {
+		if pause.For(r.Context(), delay) {
 			next(w, r, request)
 		}
 	}

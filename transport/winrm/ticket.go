@@ -66,7 +66,7 @@ func (e *endpoint) serviceTicket(ctx context.Context, password string) (*ticket,
 	if t := e.tickets.recent.Load(); t != nil && time.Since(t.fetched) < ticketReuse {
 		return t, nil
 	}
-	t, err := detached(ctx, func() (*ticket, error) { return e.fetchTicket(ctx, password) })
+	t, err := transport.Await(ctx, func() (*ticket, error) { return e.fetchTicket(ctx, password) })
 	if err != nil {
 		if _, ok := errors.AsType[*transport.Error](err); !ok {
 			err = unreachable("ask the KDC for a ticket: %w", err)
@@ -196,7 +196,7 @@ func kdcError(tried string, err error) error {
 	case mentions(err, "KDC_ERR_CLIENT_REVOKED", "KDC_ERR_KEY_EXPIRED"):
 		advice = "the account is locked, disabled or expired"
 	}
-	return hostError(kind, advice, "%s: %s", tried, printable(err.Error()))
+	return hostError(kind, advice, "%s: %s", tried, transport.OneLine(err.Error()))
 }
 
 // mentions looks for the names of error codes. The library keeps a KDC's code

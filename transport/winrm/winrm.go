@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net"
 	"sync"
-	"syscall"
 	"time"
 
 	"jobmon/transport"
@@ -77,13 +76,7 @@ func (e *endpoint) Connect(ctx context.Context) (transport.Conn, error) {
 func (e *endpoint) Address(context.Context) (string, int, error) { return e.host, e.port, nil }
 
 func (e *endpoint) Dial(ctx context.Context, address string) (net.Conn, error) {
-	const wsaeConnRefused = syscall.Errno(10061)
-	dialer := net.Dialer{Timeout: silenceLimit}
-	socket, err := dialer.DialContext(ctx, "tcp", address)
-	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, wsaeConnRefused) {
-		return nil, fmt.Errorf("connect to %s: %w", address, transport.ErrRefused)
-	}
-	return socket, err
+	return transport.Dial(ctx, net.Dialer{Timeout: silenceLimit}, "tcp", address)
 }
 
 // loginFailure keeps the failure at a deadline, since it says how far the login got.
