@@ -1,5 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-BUILD = go build -trimpath -tags bundled -ldflags "-s -w -X jobmon/controller/cli.Version=$(VERSION)"
+AGENT_VERSION = $(shell go run ./internal/bundle/pack version)
+BUILD = go build -trimpath -tags bundled -ldflags "-s -w -X jobmon/controller/cli.Version=$(VERSION) -X jobmon/internal/bundle.version=$(AGENT_VERSION)"
 
 .PHONY: build agents dist test lint bench clean
 

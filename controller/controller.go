@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"jobmon/controller/config"
+	"jobmon/controller/link"
 	"jobmon/transport"
 )
 
@@ -30,6 +31,9 @@ type Options struct {
 	// AllowProbes are controller-side probes that may be run for jobs that
 	// another controller launched.
 	AllowProbes []string
+	// Share is link.Borrow to use a daemon's open connections where they were
+	// made with the same settings, and link.Lend for that daemon.
+	Share link.Role
 }
 
 // A Controller reaches hosts, with one connection to each. It is safe for

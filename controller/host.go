@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -75,7 +76,7 @@ func newHost(c *Controller, settings config.Host) (h *Host, err error) {
 	default:
 		h.loginName = readiness.KindSSH
 		h.endpoint, err = ssh.New(settings.Address, ssh.Options{
-			ConfigFile: settings.SSHConfig, AgentSocket: c.options.AgentSocket,
+			ConfigFile: settings.SSHConfig, AgentSocket: c.options.AgentSocket, CacheDir: filepath.Join(c.options.StateDir, "ssh"),
 			Password: password, Prompter: c.options.Prompter,
 		})
 	}
@@ -93,7 +94,7 @@ func newHost(c *Controller, settings config.Host) (h *Host, err error) {
 		key += "\n" + settings.SSHConfig // an alias means what its config says
 	}
 	h.ledger = ledger.Open(c.options.StateDir, key)
-	h.link = link.New(h.endpoint, h.notify)
+	h.link = link.New(h.endpoint, h.notify, h.sharing())
 	return h, nil
 }
 

@@ -80,6 +80,20 @@ type Uploader interface {
 	Upload(ctx context.Context, path string, content []byte) error
 }
 
+// A Configured endpoint takes settings from outside its address and options.
+type Configured interface {
+	// Terms is the same for two endpoints, in any of the user's processes, only
+	// if their logins reach the same account in the same way. It is "" if that
+	// cannot be told.
+	Terms(ctx context.Context) string
+}
+
+// A Rechecker is a Conn whose host the user may have ceased to trust.
+type Rechecker interface {
+	// Recheck fails if a login made now would refuse the host's key.
+	Recheck(ctx context.Context) error
+}
+
 // A Prompter asks the user. Transports take nil where nobody can be asked.
 // Time spent in a prompt does not count against a transport's own deadlines.
 type Prompter interface {

@@ -52,6 +52,10 @@ func Serve(in io.Reader, out io.Writer) error {
 		} else if err != nil {
 			return err
 		}
+		// A session may last for weeks. The next one makes the directory again.
+		if _, err := os.Stat(s.root.Path); err != nil {
+			return err
+		}
 		var request marker.Request
 		if err := json.Unmarshal(frame.Head, &request); err != nil {
 			return err

@@ -14,10 +14,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobmon/controller"
+	"jobmon/controller/link"
 )
 
 // Version is set by the build.
 var Version = "devel"
+
+// ownConnectionVariable, if set, keeps a command off the daemon's connections.
+const ownConnectionVariable = "JOBMON_OWN_CONNECTION"
 
 // Exit codes.
 const (
@@ -87,17 +91,18 @@ type app struct {
 
 // Main runs jobmon with the arguments after its name, and returns its exit code.
 func Main(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	// Errors carry a plain cancellation, and a second signal ends the process.
 	interruptible, interrupt := context.WithCancel(context.Background())
 	defer interrupt()
-	context.AfterFunc(ctx, func() {
-		stop()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		signal.Stop(signals)
 		interrupt()
-	})
+	}()
 	a := &app{console: newConsole(), ctx: interruptible}
-	root := a.root()
+	root := a.root(optional(args, 0))
 	root.SetArgs(args)
 	err := root.ExecuteContext(interruptible)
 	if a.unwritten != nil {
@@ -114,7 +119,8 @@ func Main(args []string) int {
 	return errorCode(err)
 }
 
-func (a *app) root() *cobra.Command {
+// root builds only the verb that is named, if one is: that saves a tenth of a quick command's time.
+func (a *app) root(first string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "jobmon",
 		Short: "Run long jobs on remote hosts, and learn the truth about them",
@@ -139,11 +145,16 @@ or no such job; 3 WORKING; 4 STALLED; 5 UNKNOWN.`,
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print results as JSON")
 	flags.StringVarP(&a.sshConfig, "ssh-config", "F", "", "SSH config `file`, as for ssh -F (or set JOBMON_SSH_CONFIG)")
-	root.AddCommand(
-		a.launchCommand(), a.statusCommand(), a.waitCommand(), a.logsCommand(), a.listCommand(),
-		a.cancelCommand(), a.rmCommand(), a.doctorCommand(), a.readyCommand(), a.rebootCommand(), a.watchCommand(),
-		a.monitorCommand(), a.daemonCommand(), a.runCommand(), a.uiCommand(),
-	)
+	verbs := map[string]func() *cobra.Command{
+		"launch": a.launchCommand, "status": a.statusCommand, "wait": a.waitCommand, "logs": a.logsCommand, "list": a.listCommand,
+		"cancel": a.cancelCommand, "rm": a.rmCommand, "doctor": a.doctorCommand, "ready": a.readyCommand, "reboot": a.rebootCommand,
+		"watch": a.watchCommand, "monitor": a.monitorCommand, "daemon": a.daemonCommand, "run": a.runCommand, "ui": a.uiCommand,
+	}
+	for name, build := range verbs {
+		if name == first || verbs[first] == nil {
+			root.AddCommand(build())
+		}
+	}
 	return root
 }
 
@@ -154,6 +165,9 @@ func (a *app) controller() (*controller.Controller, error) {
 			SSHConfig:   cmp.Or(a.sshConfig, os.Getenv("JOBMON_SSH_CONFIG")),
 			AllowProbes: a.allowProbes,
 			Notify:      func(host, message string) { a.notef("%s: %s", host, message) },
+		}
+		if os.Getenv(ownConnectionVariable) == "" {
+			options.Share = link.Borrow
 		}
 		if a.interactive && !a.noPrompt {
 			options.Prompter = prompter{a.ctx, a.console}

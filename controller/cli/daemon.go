@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobmon/controller"
+	"jobmon/controller/link"
 	"jobmon/controller/monitor"
 	"jobmon/controller/monitor/service"
 	"jobmon/controller/run"
@@ -29,7 +30,7 @@ job, and the next catches up.`,
 		Example: "  jobmon daemon install",
 		Args:    operands(),
 	}
-	var options controller.Options
+	options := controller.Options{Share: link.Lend}
 	logPath := cmd.Flags().String("log", "", "append the log to this `file`, instead of standard error")
 	cmd.Flags().StringVar(&options.ConfigDir, "config-dir", "", "the `directory` of config.yaml")
 	cmd.Flags().StringVar(&options.StateDir, "state-dir", "", "the `directory` of the database")

@@ -32,10 +32,13 @@ type Answer struct {
 }
 
 // A Link is safe for concurrent use. It connects on first need, and again
-// after a failure, but never repeats a request that an agent may have seen.
+// after a failure. Only for a borrowed line does it repeat a request that an
+// agent may have seen.
 type Link struct {
 	endpoint transport.Endpoint
 	notify   func(string)
+	sharing  Sharing
+	loan     loan
 
 	// turn is held while the line is opened or mended.
 	turn chan struct{}
@@ -51,11 +54,12 @@ type line struct {
 	*session
 	// installed is true if the agent was put in place for this very line.
 	installed bool
+	lending   sync.WaitGroup
 }
 
 // New returns a link that tells the user of slow first steps through notify.
-func New(endpoint transport.Endpoint, notify func(string)) *Link {
-	return &Link{endpoint: endpoint, notify: notify, turn: make(chan struct{}, 1)}
+func New(endpoint transport.Endpoint, notify func(string), sharing Sharing) *Link {
+	return &Link{endpoint: endpoint, notify: notify, sharing: sharing, turn: make(chan struct{}, 1)}
 }
 
 // A Call is a request and its terms.
@@ -73,6 +77,9 @@ type Call struct {
 // Do makes a call. An error is a *transport.Error if the host could not be
 // read, and a *marker.Error, which may come with an answer, if the agent refused.
 func (l *Link) Do(ctx context.Context, call *Call) (*Answer, error) {
+	if answer, err := l.doBorrowed(ctx, call); !errors.Is(err, errNoLoan) {
+		return answer, err
+	}
 	for {
 		line, err := l.open(ctx)
 		if err != nil {
@@ -137,6 +144,8 @@ func (l *Link) open(ctx context.Context) (*line, error) {
 	if l.line = fresh; err != nil {
 		fresh.conn.Close()
 		l.line = nil
+	} else if l.sharing.Role == Lend {
+		fresh.lending.Go(func() { l.sharing.lend(fresh) })
 	}
 	return l.line, err
 }
@@ -166,7 +175,7 @@ func (l *Link) install(ctx context.Context, conn transport.Conn) error {
 func (l *Link) Connected() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.line != nil && isClosed(l.line.greeted) && !isClosed(l.line.ended)
+	return l.line != nil && l.line.alive() || l.loan.alive()
 }
 
 func (l *Link) drop(line *line) {
@@ -179,11 +188,13 @@ func (l *Link) drop(line *line) {
 	if isCurrent {
 		line.process.Close()
 		line.conn.Close()
+		line.lending.Wait()
 	}
 }
 
 // Close ends the login. A later call makes a new one.
 func (l *Link) Close() {
+	l.loan.end()
 	l.mu.Lock()
 	current := l.line
 	l.mu.Unlock()

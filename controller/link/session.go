@@ -50,13 +50,17 @@ func startSession(ctx context.Context, conn transport.Conn, command string) (*se
 	if err != nil {
 		return nil, err
 	}
+	return newSession(process), nil
+}
+
+func newSession(process transport.Process) *session {
 	s := &session{process: process, greeted: make(chan struct{}), ended: make(chan struct{}), waiting: map[uint32]chan marker.Frame{}}
 	go func() {
 		s.err = s.receive()
 		close(s.ended)
 		process.Close()
 	}()
-	return s, nil
+	return s
 }
 
 func (s *session) receive() error {
@@ -107,6 +111,8 @@ func unreachable(err error) error {
 	return &transport.Error{Kind: transport.Unreachable, PortOpen: true, Err: err}
 }
 
+func (s *session) alive() bool { return isClosed(s.greeted) && !isClosed(s.ended) }
+
 func isClosed(done chan struct{}) bool {
 	select {
 	case <-done:
@@ -116,8 +122,8 @@ func isClosed(done chan struct{}) bool {
 	}
 }
 
-// call sends the request at once, without waiting for the agent's greeting.
-func (s *session) call(ctx context.Context, request *marker.Request, body []byte) (*Answer, error) {
+// exchange sends the request at once, without waiting for the agent's greeting.
+func (s *session) exchange(ctx context.Context, request any, body []byte) (reply marker.Frame, err error) {
 	waiter := make(chan marker.Frame, 1)
 	s.mu.Lock()
 	s.lastID++
@@ -132,23 +138,31 @@ func (s *session) call(ctx context.Context, request *marker.Request, body []byte
 
 	frame, err := marker.EncodeFrame(id, request, body)
 	if err != nil {
-		return nil, err
+		return reply, err
 	}
 	go func() {
 		s.writing.Lock()
 		defer s.writing.Unlock()
 		_, _ = s.process.Write(frame) // the reader learns why this failed
 	}()
-	var reply marker.Frame
 	select {
 	case reply = <-waiter:
 	case <-s.ended:
 		if len(waiter) == 0 {
-			return nil, s.err
+			return reply, s.err
 		}
 		reply = <-waiter
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return reply, context.Cause(ctx)
+	}
+	return reply, nil
+}
+
+// call is exchange with the reply decoded.
+func (s *session) call(ctx context.Context, request *marker.Request, body []byte) (*Answer, error) {
+	reply, err := s.exchange(ctx, request, body)
+	if err != nil {
+		return nil, err
 	}
 	answer := &Answer{Hello: &s.hello, Body: reply.Body}
 	if err := json.Unmarshal(reply.Head, &answer.Reply); err != nil {

@@ -31,8 +31,14 @@ var Platforms = []Platform{
 // FileName is the name of the platform's compressed agent of this Version.
 func (p Platform) FileName() string { return fmt.Sprintf("%s-%s-%s.gz", Version(), p.OS, p.Arch) }
 
+// version is set by "make", to save each command the hashing.
+var version string
+
 // Version identifies the agent by a hash of its source.
 var Version = sync.OnceValue(func() string {
+	if version != "" {
+		return version
+	}
 	hash := sha256.New()
 	_ = eachSourceFile(func(path string, content []byte) error {
 		fmt.Fprintf(hash, "%s %d\n", path, len(content))

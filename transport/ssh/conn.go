@@ -23,7 +23,8 @@ type conn struct {
 	endpoint *endpoint
 	link     *link
 	client   *ssh.Client
-	busy     atomic.Bool // a session is open; kept for Dropbear only
+	hostKey  ssh.PublicKey // as it was offered
+	busy     atomic.Bool   // a session is open; kept for Dropbear only
 }
 
 func newConn(e *endpoint, l *link, client *ssh.Client) *conn {

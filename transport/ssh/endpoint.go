@@ -24,6 +24,8 @@ type Options struct {
 	Password func() (string, error)
 	// AgentSocket takes the place of SSH_AUTH_SOCK.
 	AgentSocket string
+	// CacheDir, if set, keeps what "ssh -G" says while the config is unchanged.
+	CacheDir string
 }
 
 // timing holds the deadlines, so that tests can shorten them.

@@ -98,7 +98,7 @@ func (h *hostKeyCheck) verify(_ string, _ net.Addr, offered ssh.PublicKey) error
 		if err := h.check(offered); err != nil {
 			return err
 		}
-		h.verified = key
+		h.verified, h.hostKey = key, offered
 	}
 	if !sameKey(h.verified, key) {
 		return failure(transport.HostKey, "", "the host's key changed during the connection")

@@ -21,6 +21,7 @@ type login struct {
 	ctx      context.Context // ends with the caller's context, or at a deadline
 	link     *link
 	prompter transport.Prompter // nil if nobody may be asked
+	hostKey  ssh.PublicKey      // as it was offered, once it is trusted
 
 	mu       sync.Mutex
 	step     string
@@ -60,7 +61,9 @@ func (e *endpoint) login(ctx context.Context) (*conn, error) {
 	if keep() && err == nil {
 		auth.accepted()
 		queue.logins.Add(1)
-		return newConn(e, l.link, client), nil
+		c := newConn(e, l.link, client)
+		c.hostKey = l.hostKey
+		return c, nil
 	}
 
 	_ = l.link.Close()

@@ -76,7 +76,7 @@ func (e *endpoint) command(ctx context.Context, program string, args ...string) 
 func (e *endpoint) readSettings(ctx context.Context) (*settings, error) {
 	limited, cancel := context.WithTimeout(ctx, e.timing.phase)
 	defer cancel()
-	text, err := output(e.sshCommand(limited, "-G"))
+	text, err := e.remembering(e.sshCommand(limited, "-G"))
 	switch {
 	case err == nil:
 		return parseSettings(text), nil

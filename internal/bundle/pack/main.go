@@ -1,6 +1,7 @@
 // Command pack builds every agent into internal/bundle/agents, from where the
 // build tag "bundled" embeds them. Run it at the top of the repository.
-// Arguments such as linux/amd64 limit it to those platforms.
+// Arguments such as linux/amd64 limit it to those platforms; the argument
+// "version" has it print the agents' version instead.
 package main
 
 import (
@@ -21,7 +22,9 @@ const (
 )
 
 func main() {
-	if err := pack(os.Args[1:]); err != nil {
+	if slices.Contains(os.Args[1:], "version") {
+		fmt.Println(bundle.Version())
+	} else if err := pack(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "pack:", err)
 		os.Exit(1)
 	}
