@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"jobmon/internal/atomicfile"
 	"jobmon/marker"
 	"jobmon/readiness"
 )
@@ -75,29 +76,11 @@ func (l *Ledger) write(name string, value any) {
 	if err != nil {
 		return
 	}
-	if l.replace(name, sealed) != nil {
+	if atomicfile.Write(filepath.Join(l.dir, name), sealed) != nil {
 		l.unsaved.Store(name, sealed)
 	} else {
 		l.unsaved.Delete(name)
 	}
-}
-
-func (l *Ledger) replace(name string, content []byte) error {
-	if err := os.MkdirAll(l.dir, 0o700); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(l.dir, ".new")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err = cmp.Or(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), filepath.Join(l.dir, name))
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-	}
-	return err
 }
 
 func read[T any](l *Ledger, name string) *T {

@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"jobmon/internal/atomicfile"
 )
 
 // fromCache returns the agent that an earlier run built, or builds it.
@@ -23,26 +25,9 @@ func fromCache(ctx context.Context, platform Platform, building func()) (*Agent,
 	building()
 	gzipped, err := Build(ctx, platform)
 	if err == nil && cacheErr == nil {
-		_ = Save(path, gzipped) // it can be built again
+		_ = atomicfile.Write(path, gzipped) // it can be built again
 	}
 	return unpack(gzipped, err)
-}
-
-// Save writes a compressed agent so that no reader sees a part of it.
-func Save(path string, gzipped []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".new")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(gzipped)
-	if err = cmp.Or(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }
 
 // Build compiles the embedded source with the go command, and returns the

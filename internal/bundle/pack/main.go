@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"jobmon/internal/atomicfile"
 	"jobmon/internal/bundle"
 )
 
@@ -51,7 +52,7 @@ func pack(only []string) error {
 		if len(agent.Program) > maxSize {
 			return fmt.Errorf("the agent for %s has %d bytes; the limit is %d", name, len(agent.Program), maxSize)
 		}
-		if err := bundle.Save(filepath.Join(dir, platform.FileName()), agent.Gzipped); err != nil {
+		if err := atomicfile.Write(filepath.Join(dir, platform.FileName()), agent.Gzipped); err != nil {
 			return err
 		}
 	}
