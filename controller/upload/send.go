@@ -42,6 +42,9 @@ func (p *Plan) Send(report func(sent, total int64), put func(pieces []marker.Pie
 // Digest identifies the files' names and content; it is "" if there are none. It
 // reads those that Send has not.
 func (p *Plan) Digest() (digest string, err error) {
+	if len(p.entries) == 0 {
+		return "", nil
+	}
 	hash := sha256.New()
 	for _, e := range p.entries {
 		if e.sum == "" && !e.IsDir && e.Link == "" {
@@ -50,9 +53,8 @@ func (p *Plan) Digest() (digest string, err error) {
 			}
 		}
 		fmt.Fprintf(hash, "%q %q %s\n", e.Path, e.Link, e.sum)
-		digest = hex.EncodeToString(hash.Sum(nil))
 	}
-	return digest, nil
+	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
 type batch struct {
