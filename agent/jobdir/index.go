@@ -7,7 +7,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"jobmon/marker"
@@ -123,33 +122,38 @@ func (r *Root) Starting(name string) (id string, starting bool) {
 	return "", false
 }
 
-// IDs lists the job directories, newest first.
-func (r *Root) IDs() ([]string, error) {
-	entries, err := r.index()
-	if err != nil {
-		return nil, err
-	}
-	dirs, err := os.ReadDir(filepath.Join(r.Path, "jobs"))
-	if err != nil {
-		return nil, err
-	}
-	unlisted := make(map[string]bool, len(dirs))
-	for _, dir := range dirs {
-		unlisted[dir.Name()] = dir.IsDir()
-	}
-	var ids []string
-	add := func(id string) {
-		if unlisted[id] {
-			ids, unlisted[id] = append(ids, id), false
+// IDs gives the ids that follow after, or for "" all, newest first. Some may be
+// of no job: one that is removed keeps its place, so a list in pages repeats nothing.
+func (r *Root) IDs(after string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		entries, err := r.index()
+		if err != nil {
+			yield("", err)
+			return
+		}
+		indexed, skipTo := map[string]bool{}, after
+		for entry := range entries {
+			if entry.removed || indexed[entry.id] {
+				continue
+			}
+			indexed[entry.id] = true
+			if skipTo == entry.id {
+				skipTo = ""
+			} else if skipTo == "" && !yield(entry.id, nil) {
+				return
+			}
+		}
+		// Jobs that the index has lost come last, by name.
+		dirs, err := os.ReadDir(filepath.Join(r.Path, "jobs"))
+		for _, dir := range dirs {
+			if dir.IsDir() && !indexed[dir.Name()] && dir.Name() > skipTo && !yield(dir.Name(), nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield("", err)
 		}
 	}
-	for entry := range entries {
-		add(entry.id)
-	}
-	for _, dir := range dirs {
-		add(dir.Name())
-	}
-	return ids, nil
 }
 
 // Find opens the job that an id, a name or a unique id prefix refers to, in
@@ -162,17 +166,17 @@ func (r *Root) Find(ref string) (*Dir, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return dir, err
 	}
-	ids, err := r.IDs()
-	if err != nil {
-		return nil, err
-	}
-	ids = slices.DeleteFunc(ids, func(id string) bool {
-		if !strings.HasPrefix(id, ref) {
-			return true
+	var ids []string
+	for id, err := range r.IDs("") {
+		if err != nil {
+			return nil, err
 		}
-		_, err := os.Stat(filepath.Join(r.jobPath(id), stateFile))
-		return errors.Is(err, fs.ErrNotExist)
-	})
+		if strings.HasPrefix(id, ref) && marker.ValidateID(id) == nil {
+			if _, err := os.Stat(filepath.Join(r.jobPath(id), stateFile)); !errors.Is(err, fs.ErrNotExist) {
+				ids = append(ids, id)
+			}
+		}
+	}
 	switch {
 	case len(ids) == 0:
 		return nil, fs.ErrNotExist

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"slices"
 	"time"
 
 	"jobmon/agent/detach"
@@ -113,38 +112,6 @@ func (s *session) tend(dir *jobdir.Dir, o *marker.Observation, errand supervisor
 	}
 	handoff := supervisor.Handoff{Errand: errand, Job: o.Job, Env: marker.Strings(s.login.Env), Umask: s.umask}
 	return supervisor.Spawn(dir, plan, handoff, marker.Credentials{}, func() error { return nil })
-}
-
-func (s *session) list(request *marker.ListRequest) (reply marker.Reply, err error) {
-	ids, err := s.root.IDs()
-	if err != nil {
-		return reply, err
-	}
-	for _, id := range ids[slices.Index(ids, request.After)+1:] {
-		if reply.More = len(reply.Jobs) >= request.Limit; reply.More {
-			break
-		}
-		dir, err := s.root.Open(id)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			reply.Jobs = append(reply.Jobs, *jobdir.Damaged(id, err))
-			continue
-		}
-		o, err := dir.Observe()
-		if err == nil && o.Live() && !o.Supervised {
-			o, err = s.look(dir)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			o, err = jobdir.Damaged(id, err), nil
-		}
-		if err == nil {
-			o.State.Outputs = nil // a list has no room for them
-			reply.Jobs = append(reply.Jobs, *o)
-		}
-		dir.Close()
-	}
-	return reply, nil
 }
 
 func (s *session) readLog(request *marker.LogRequest) (reply *marker.LogReply, records []byte, err error) {
