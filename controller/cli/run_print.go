@@ -301,7 +301,7 @@ func (l *runLines) addWork(work plan.Work, shown []string) {
 	}
 	detail("asks", work.Question)
 	for _, key := range slices.Sorted(maps.Keys(work.Options)) {
-		if !slices.Contains(shown, strings.TrimSuffix(key+" "+work.Options[key], " true")) {
+		if !slices.Contains(shown, plan.OptionText(key, work.Options[key])) {
 			detail(key, work.Options[key])
 		}
 	}

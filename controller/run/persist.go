@@ -45,7 +45,7 @@ func load(tx *store.Tx, ref string) (*state, error) {
 	if err := tx.QueryRow(`SELECT body FROM run_definitions WHERE run = ?`, id).Scan(store.JSON(&d)); err != nil {
 		return nil, err
 	}
-	p, err := plan.Parse(d.Path, []byte(d.Source))
+	p, err := plan.Restore(d.Path, d.Source)
 	if err != nil {
 		return nil, fmt.Errorf("read the plan stored with run %s: %w", id, err)
 	}

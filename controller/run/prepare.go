@@ -166,7 +166,10 @@ func (r *Prepared) preview() error {
 	routed := map[string]bool{}
 	for _, step := range p.Order {
 		routed[step.ID] = len(step.Routes) > 0 || len(step.Needs) > 0 && !slices.ContainsFunc(step.Needs, func(id string) bool { return !routed[id] })
-		planned := PlannedStep{ID: step.ID, Kind: step.Kind, Needs: step.Needs, Attempts: step.Attempts(), Options: step.Options(), Lanes: []PlannedLane{}}
+		planned := PlannedStep{ID: step.ID, Kind: step.Kind, Needs: step.Needs, Attempts: step.Attempts(), Lanes: []PlannedLane{}}
+		for key, text := range step.FixedOptions {
+			planned.Options = append(planned.Options, plan.OptionText(key, text))
+		}
 		if step.Each != nil {
 			planned.Strategy, planned.Window = step.Strategy.String(), limits.WindowOf(step)
 		}

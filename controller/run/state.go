@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"jobmon/controller"
 	"jobmon/controller/config"
 	"jobmon/controller/run/plan"
 	"jobmon/marker"
@@ -52,6 +53,8 @@ type EventData struct {
 	Host       string `json:"host,omitempty"`
 	Job        string `json:"job,omitempty"`
 	State      string `json:"state"`
+	// Status is the verdict of a lane's latest attempt.
+	Status controller.Verdict `json:"status,omitempty"`
 }
 
 func newState(id string, d definition, p *plan.Plan) *state {
@@ -149,7 +152,7 @@ func (s *state) tellOfStage(about *stage, kind, format string, args ...any) {
 }
 
 func (s *state) tellOfLane(about *Lane, kind, format string, args ...any) {
-	data := EventData{about.stage.generation, about.stage.step.ID, &about.Index, about.host(), about.attempt().Job, string(about.State)}
+	data := EventData{about.stage.generation, about.stage.step.ID, &about.Index, about.host(), about.attempt().Job, string(about.State), about.attempt().Status}
 	s.changes.events = append(s.changes.events, event{kind, about.label() + ": " + oneLine(format, args...), data})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ const maxAttempts = 100
 
 type checker struct {
 	*Plan
+	// stored is true of the plan of a run that exists, which no newer rule may refuse.
+	stored bool
 	// scopes holds the names inside a lane (true) and outside one.
 	scopes map[bool]types.Map
 }
@@ -54,7 +57,7 @@ func (c *checker) check() error {
 		}
 	}
 	c.scopes = map[bool]types.Map{true: c.names(true), false: c.names(false)}
-	for _, pass := range []func(*Step) error{c.index(), c.checkKind, c.link, c.sort} {
+	for _, pass := range []func(*Step) error{c.index, c.checkKind, c.link, c.sort} {
 		for _, step := range c.Steps {
 			if err := pass(step); err != nil {
 				return err
@@ -77,19 +80,16 @@ func checkID(id string) error {
 	return nil
 }
 
-func (c *checker) index() func(*Step) error {
-	c.byID = map[string]*Step{}
-	// Job ids are file names, whose case some hosts ignore.
-	taken := map[string]bool{}
-	return func(step *Step) error {
-		if err := checkID(step.ID); err != nil {
-			return c.file.At(fmt.Errorf("a step's id %w", err), "steps", slices.Index(c.Steps, step), "id")
-		} else if taken[strings.ToLower(step.ID)] {
-			return c.At(step, errors.New("an earlier step has this id"), "id")
-		}
-		c.byID[step.ID], taken[strings.ToLower(step.ID)] = step, true
-		return nil
+// index sees that no two ids differ only in case: job ids are file names, whose case some hosts ignore.
+func (c *checker) index(step *Step) error {
+	at := slices.Index(c.Steps, step)
+	if err := checkID(step.ID); err != nil {
+		return c.file.At(fmt.Errorf("a step's id %w", err), "steps", at, "id")
+	} else if slices.ContainsFunc(c.Steps[:at], func(earlier *Step) bool { return strings.EqualFold(earlier.ID, step.ID) }) {
+		return c.At(step, errors.New("an earlier step has this id"), "id")
 	}
+	c.byID[step.ID] = step
+	return nil
 }
 
 // keysOf returns the keys that a kind of step takes.
@@ -238,7 +238,7 @@ func (c *checker) checkValues(step *Step) error {
 		return c.At(step, step.Ask.check(), "ask")
 	case step.Kind == KindJob && len(step.Command) == 0:
 		return fault("command", "the command is empty")
-	case step.Kind == KindJob:
+	case step.Kind == KindJob && !c.stored:
 		return c.At(step, step.checkLaunch())
 	}
 	return nil
@@ -246,7 +246,7 @@ func (c *checker) checkValues(step *Step) error {
 
 // checkLaunch holds the options that no expression can change to a job's rules.
 func (s *Step) checkLaunch() error {
-	job := (&Work{Options: s.fixedOptions()}).Job(false)
+	job := (&Work{Options: maps.Collect(s.FixedOptions)}).Job(false)
 	spec := marker.Spec{
 		ID: "j", Command: []string{s.Command[0].Text}, RunAs: job.RunAs, ProgressRegex: job.ProgressRegex,
 		Grace: 1, StallAfter: 1, VerifyTimeout: 1, MaxAttempts: 1, Verify: make([]marker.Probe, len(s.Verify)),

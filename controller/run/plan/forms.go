@@ -67,15 +67,16 @@ func (p *Pairs) UnmarshalYAML(decode func(any) error) error {
 // ExitCodes are a list of codes, or the flag's form: 0,2.
 type ExitCodes []uint32
 
-func (c *ExitCodes) set(list string) error {
+// ParseExitCodes reads the flag's form.
+func ParseExitCodes(list string) (codes []uint32, err error) {
 	for text := range strings.SplitSeq(list, ",") {
 		code, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 		if err != nil || code < math.MinInt32 || code > math.MaxUint32 {
-			return fmt.Errorf("%q is no exit code", text)
+			return nil, fmt.Errorf("%q is no exit code", text)
 		}
-		*c = append(*c, uint32(code))
+		codes = append(codes, uint32(code))
 	}
-	return nil
+	return codes, nil
 }
 
 // Each is what a step fans out over: Items, or else From.

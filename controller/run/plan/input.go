@@ -98,7 +98,9 @@ func (f *Field) canonical(text string) (string, error) {
 		}
 		return "", errors.New("it is not true or false")
 	case TypeEnum:
-		if !slices.Contains(f.Options, text) {
+		if slices.Contains(f.Options, word) && !slices.Contains(f.Options, text) {
+			return word, nil
+		} else if !slices.Contains(f.Options, text) {
 			return "", errors.New("it is not one of " + strings.Join(f.Options, ", "))
 		}
 	case TypeJSON:

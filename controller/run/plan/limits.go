@@ -113,7 +113,7 @@ func (l Limits) WindowOf(step *Step) int {
 // LimitsOf reads checked settings.
 func LimitsOf(settings []Setting) (limits Limits) {
 	for _, setting := range settings {
-		_ = limits.set(setting.Name, setting.Value) // Override and Parse have checked them
+		_ = limits.set(setting.Name, setting.Value) // Override and Read have checked them
 		limits.windowIsSet = limits.windowIsSet || setting.Name == "window" && setting.Source != SourceDefault
 	}
 	return limits

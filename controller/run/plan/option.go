@@ -57,25 +57,17 @@ func (s *Step) options() iter.Seq2[string, *Template] {
 	}
 }
 
-func (s *Step) fixedOptions() map[string]string {
-	fixed := map[string]string{}
+// FixedOptions yields the launch options that are set and hold no expression, by their keys.
+func (s *Step) FixedOptions(yield func(key, text string) bool) {
 	for key, t := range s.options() {
-		if !strings.Contains(t.Text, opening) {
-			fixed[key] = t.Text
+		if !strings.Contains(t.Text, opening) && !yield(key, t.Text) {
+			return
 		}
 	}
-	return fixed
 }
 
-// Options returns the launch options that are set and hold no expression, as in "timeout 5m".
-func (s *Step) Options() (options []string) {
-	for key, t := range s.options() {
-		if len(t.expressions) == 0 {
-			options = append(options, strings.TrimSuffix(key+" "+t.Text, " true"))
-		}
-	}
-	return options
-}
+// OptionText shows a launch option, as in "timeout 5m" or "sudo".
+func OptionText(key, text string) string { return strings.TrimSuffix(key+" "+text, " true") }
 
 func checkOption(key string, t *Template) error {
 	if len(t.expressions) > 0 {
@@ -96,7 +88,7 @@ func setOption(job *controller.Job, key, text string) (err error) {
 			err = fmt.Errorf("%.40q is not a whole number from 1", text)
 		}
 	case "ok-exit":
-		err = (*ExitCodes)(&job.OKExit).set(text)
+		job.OKExit, err = ParseExitCodes(text)
 	case "run-as":
 		job.RunAs = text
 	case "on-reboot":

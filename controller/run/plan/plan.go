@@ -3,16 +3,7 @@
 package plan
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
-	"os"
 	"path/filepath"
-	"regexp"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"jobmon/internal/yamlfile"
 )
@@ -153,50 +144,6 @@ type Branch struct {
 type Ask struct {
 	Question *Template `yaml:"question" doc:"What to ask." required:"true"`
 	Field    `yaml:",inline"`
-}
-
-// Read reads and checks a plan file. A fault in it is a *yamlfile.Error.
-func Read(path string) (*Plan, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, yamlfile.MaxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, content)
-}
-
-// Parse is Read for content that is, or once was, at a path.
-func Parse(path string, content []byte) (*Plan, error) {
-	p := &Plan{}
-	file, err := yamlfile.Decode(path, content, p)
-	if fault, ok := errors.AsType[*yamlfile.Error](err); ok && hasBareExpression(content, fault.Line) {
-		fault.Err = fmt.Errorf("%w; inside [ ] and { }, put quotes around a value with %s", fault.Err, opening)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if p.Path, err = filepath.Abs(path); err != nil {
-		return nil, err
-	}
-	if p.Source, _, err = transform.String(unicode.BOMOverride(transform.Nop), string(content)); err != nil {
-		return nil, err
-	}
-	p.file, p.InputNames = file, file.Keys("inputs")
-	if err := (&checker{Plan: p}).check(); err != nil {
-		return nil, err
-	}
-	return p, nil
-}
-
-// hasBareExpression reports whether a line has an expression whose braces YAML
-// takes for its own.
-func hasBareExpression(content []byte, line int) bool {
-	lines := bytes.Split(content, []byte("\n"))
-	return line >= 1 && line <= len(lines) && regexp.MustCompile(`[\[{,][^"',]*\$\{\{`).Match(lines[line-1])
 }
 
 // Dir is where the plan's relative paths start.

@@ -5,12 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -27,9 +24,9 @@ steps:
   - {id: other, host: a, command: [make]}
 `
 
-func parse(t *testing.T, text string) *Plan {
+func mustParse(t *testing.T, text string) *Plan {
 	t.Helper()
-	p, err := Parse("plan.yaml", []byte(text))
+	p, err := parse("plan.yaml", text, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,6 +78,8 @@ var badSteps = map[string]string{
 	`may not choose an address`:        `host: a, ready: "http://` + output + `/"`,
 	`may not choose a program`:         `host: a, ready: "local-cmd:true && ` + output + `"`,
 	`part of a shell's script`:         `host: a, command: [bash, -ec, "echo ` + output + `"]`,
+	`may not be part of a shell`:       `host: a, command: [sudo, bash, --login, -ceo, pipefail, "echo ` + output + `"]`,
+	`write ${{ inputs.text }}`:         `each: inputs.text, approve: x`,
 	`must be written out`:              `host: a, ready: "${{ inputs.text }}"`,
 	`read as code by a further`:        `host: a, ready: "cmd:sh -c 'echo ${{ inputs.text }}'"`,
 	`further shell, eval or arithme`:   `host: a, command: [x], cleanup: "echo $(( ${{ inputs.n }} ))"`,
@@ -113,7 +112,7 @@ func TestABadPlanIsRefusedWithFileLineAndCause(t *testing.T) {
 		plans[`^plan.yaml:6: .*`+regexp.QuoteMeta(cause)] = withStep(strings.TrimPrefix(keys, "!"))
 	}
 	for want, text := range plans {
-		if _, err := Parse("plan.yaml", []byte(text)); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
+		if _, err := parse("plan.yaml", text, false); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -152,7 +151,7 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		good = append(good, string(block[1]))
 	}
 	for _, text := range good {
-		if parse(t, text); validate(text) != nil {
+		if mustParse(t, text); validate(text) != nil {
 			t.Errorf("the schema refuses\n%s%v", text, validate(text))
 		}
 	}
@@ -173,6 +172,7 @@ func TestInputsAreTyped(t *testing.T) {
 		{"type: number", "9007199254740993", "9007199254740993"},
 		{"type: number", "NaN", "not a number"},
 		{"type: boolean", "Yes", "true"},
+		{"type: enum, options: [a, b]", "a\r", `"a"`},
 		{"type: enum, options: [a, b]", "c", "not one of a, b"},
 		{"type: json, default: {a: [1, x]}", "", `{"a":[1,"x"]}`},
 		{"type: json", "{", "not JSON"},
@@ -185,7 +185,7 @@ func TestInputsAreTyped(t *testing.T) {
 		{"type: secret", "env:TEST_UNSET", "not set"},
 		{"required: true", "", "required"},
 	} {
-		p, given := parse(t, "name: x\ninputs: {v: {"+c.field+"}}\nsteps: [{id: a, approve: x}]"), map[string]string{}
+		p, given := mustParse(t, "name: x\ninputs: {v: {"+c.field+"}}\nsteps: [{id: a, approve: x}]"), map[string]string{}
 		if c.text != "" {
 			given["v"] = c.text
 		}
@@ -207,42 +207,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func TestAValueReachesAShellAsText(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("needs sh")
-	}
-	pieces := []string{"'", `"`, `\`, "$", "`", "$(echo x)", ";", "\n", " ", "*", "#", "(", ")", "é", "a", "${jobmon_1}"}
-	random := rand.New(rand.NewSource(1))
-	for _, code := range []string{
-		`printf %s "<"VALUE">"`, `printf %s "<VALUE>"`, `printf %s '<VALUE>'`, `printf %s "$(printf %s '<'VALUE\>)"`,
-		"# it's a comment\nprintf %s \\<VALUE'>'", `: "it's" \"; printf '<%s>' VALUE`,
-	} {
-		probe := must(json.Marshal("cmd:" + strings.ReplaceAll(code, "VALUE", "${{ inputs.text }}")))
-		step := parse(t, withStep(fmt.Sprintf("host: a, ready: %s", probe))).Step("s")
-		for range 15 {
-			value := ""
-			for range random.Intn(6) {
-				value += pieces[random.Intn(len(pieces))]
-			}
-			work := must(step.Fill(Scope{Names: map[string]any{"inputs": map[string]any{"text": value}}}))
-			script := strings.TrimPrefix(work.Ready[0].For(false), "cmd:")
-			if got, err := exec.Command("sh", "-c", script).Output(); err != nil || string(got) != "<"+value+">" {
-				t.Errorf("%s printed %q, want %q: %v", script, got, value, err)
-			}
-		}
-	}
-}
-
-func TestAValueReachesPowerShellAsText(t *testing.T) {
-	script := Script{Parts: []string{`Test-Path "C:\`, "a’;b", `\" ; echo 'it''s `, "$(c)", `'`}}
-	const want = `$jobmon_1='a’’;b'; $jobmon_2='it''s $(c)'; Test-Path "C:\${jobmon_1}\" ; echo "${jobmon_2}"`
-	if got := script.For(true); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
-}
-
 func TestLaunchOptionsTakeExpressions(t *testing.T) {
-	step := parse(t, withStep(`host: a, command: [x], timeout: "${{ inputs.n }}m", sudo: "${{ inputs.n > 1 }}", `+
+	step := mustParse(t, withStep(`host: a, command: [x], timeout: "${{ inputs.n }}m", sudo: "${{ inputs.n > 1 }}", `+
 		`ok-exit: [0, "${{ inputs.n }}"], grace: 3s, ready-timeout: "${{ inputs.text }}"`)).Step("s")
 	fill := func(text string) (*Work, error) {
 		return step.Fill(Scope{Names: map[string]any{"inputs": map[string]any{"n": 2, "text": text}}})

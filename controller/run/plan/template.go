@@ -167,15 +167,6 @@ func (t *Template) parts(scope Scope) ([]string, error) {
 	return parts, nil
 }
 
-// Fill returns the text with its values in place; for a nil template, "".
-func (t *Template) Fill(scope Scope) (string, error) {
-	if t == nil {
-		return "", nil
-	}
-	parts, err := t.parts(scope)
-	return strings.Join(parts, ""), err
-}
-
 // Holds evaluates a condition. A nil one holds.
 func (t *Template) Holds(scope Scope) (bool, error) {
 	if t == nil {

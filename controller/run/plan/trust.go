@@ -28,7 +28,7 @@ func (c *checker) checkTemplates(step *Step) (err error) {
 		if fault == nil && path[0] != "secret-env" && slices.ContainsFunc(t.expressions, func(e *expression) bool { return e.secret }) {
 			fault = errSecretUse
 		}
-		if fault == nil && suits != nil {
+		if fault == nil && suits != nil && !c.stored {
 			fault = suits(t)
 		}
 		if fault != nil {
@@ -46,14 +46,19 @@ func (c *checker) checkTemplates(step *Step) (err error) {
 	}
 	if step.Each != nil && step.Each.Hosts() == "" {
 		check(step.Each.From, isOneExpression, "each")
+	} else if step.Each != nil {
+		check(step.Each.From, c.isNoBareExpression, "each")
 	}
 
 	inLane = true
 	check(step.Host, nil, "host")
-	before := ""
+	written := make([]string, len(step.Command))
 	for i, argument := range step.Command {
-		check(argument, func(t *Template) error { return checkArgument(t, i, before) }, "command", i)
-		before += argument.Text + " "
+		written[i] = argument.Text
+	}
+	_, script, _ := findScript(written)
+	for i, argument := range step.Command {
+		check(argument, func(t *Template) error { return checkArgument(t, i, script) }, "command", i)
 	}
 	check(step.Name, nil, "name")
 	check(step.Dir, nil, "dir")
@@ -100,6 +105,15 @@ func isOneExpression(t *Template) error {
 	return nil
 }
 
+// isNoBareExpression keeps "each: inputs.hosts" from naming a host of that name.
+func (c *checker) isNoBareExpression(t *Template) error {
+	group, rest, _ := strings.Cut(t.Text, ".")
+	if name, _, _ := strings.Cut(rest, "."); group == "inputs" && c.Inputs[name] != nil || group == "steps" && c.byID[name] != nil {
+		return fmt.Errorf("without braces this is a host's name: write %s", &expression{source: t.Text})
+	}
+	return nil
+}
+
 func isSecret(t *Template) error {
 	if len(t.expressions) == 0 {
 		_, err := secret.ParseRef(t.Text)
@@ -129,22 +143,19 @@ var (
 	urlPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^\s*https?://[^/?#]+/`) })
 )
 
-// checkArgument is the rule for the argument at an index, after those before.
-func checkArgument(t *Template, index int, before string) error {
-	switch {
-	case index == 0:
+// checkArgument is the rule for the argument at an index, in a command whose script is at another.
+func checkArgument(t *Template, index, script int) error {
+	switch index {
+	case 0:
 		return trusted(t, "choose the program")
-	case t.Untrusted() && strings.HasSuffix(before, " ") && isShellOption(before):
-		return errors.New(`what a host reports may not be part of a shell's script: pass it in env, or as a further argument and read "$1"`)
+	case script:
+		return trusted(t, `be part of a shell's script: pass it in env, or as a further argument and read "$1"`)
 	}
 	return nil
 }
 
-// isShellOption reports whether the arguments end in a shell's option for code.
-func isShellOption(arguments string) bool {
-	words := strings.Fields(arguments)
-	last := strings.ToLower(words[len(words)-1])
-	return strings.ContainsAny(last[:1], "-/") && shellCode().MatchString(arguments)
+func errReadAsCode(e *expression) error {
+	return fmt.Errorf("%s would be read as code by a further shell, eval or arithmetic", e)
 }
 
 // upTo returns the text before an expression, with a word for each earlier one.
@@ -156,7 +167,7 @@ func checkScript(t *Template, local bool) error {
 	}
 	for i, e := range t.expressions {
 		if shellCode().MatchString(t.upTo(i)) {
-			return fmt.Errorf("%s would be read as code by a further shell, eval or arithmetic", e)
+			return errReadAsCode(e)
 		} else if local && e.untrusted && programName().MatchString(t.upTo(i)) {
 			return errors.New("what a host reports may not choose a program to run on this machine")
 		}

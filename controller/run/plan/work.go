@@ -83,18 +83,35 @@ func (f *filler) note(key string, err error) {
 	}
 }
 
-func (f *filler) text(key string, t *Template) string {
-	if f.err != nil {
-		return ""
+func (f *filler) parts(key string, t *Template) []string {
+	if f.err != nil || t == nil {
+		return nil
 	}
-	text, err := t.Fill(f.scope)
+	parts, err := t.parts(f.scope)
 	f.note(key, err)
-	f.count(key, len(text))
-	return text
+	for _, part := range parts {
+		f.count(key, len(part))
+	}
+	return parts
 }
 
-// filled is text for a place where nothing would switch an option off.
-func (f *filler) filled(key string, t *Template) string {
+func (f *filler) text(key string, t *Template) string { return strings.Join(f.parts(key, t), "") }
+
+func (f *filler) command(templates []*Template) []string {
+	arguments := make([][]string, len(templates))
+	for i, t := range templates {
+		arguments[i] = f.parts("command", t)
+	}
+	if f.err != nil || len(templates) == 0 {
+		return nil
+	}
+	command, err := keepAsText(templates, arguments, f.scope)
+	f.note("command", err)
+	return command
+}
+
+// nonEmpty is text for a key that an empty value would switch off.
+func (f *filler) nonEmpty(key string, t *Template) string {
 	text := f.text(key, t)
 	if t != nil && text == "" {
 		f.note(key, fmt.Errorf("%q is empty", t.Text))
@@ -103,12 +120,14 @@ func (f *filler) filled(key string, t *Template) string {
 }
 
 func (f *filler) script(key string, t *Template) Script {
-	if f.err != nil {
-		return Script{}
+	parts := f.parts(key, t)
+	if len(parts) <= 1 {
+		return Script{Text: strings.Join(parts, "")}
+	} else if key == "cleanup" {
+		return Script{Parts: parts}
 	}
-	script, err := t.script(f.scope, key != "cleanup")
+	script, err := probeOf(t, parts, f.scope)
 	f.note(key, err)
-	f.count(key, len(script.String()))
 	return script
 }
 
@@ -123,12 +142,9 @@ func (f *filler) scripts(key string, list []*Template) (scripts []Script) {
 func (s *Step) Fill(scope Scope) (*Work, error) {
 	f := &filler{scope: scope}
 	w := &Work{
-		Host: f.filled("host", s.Host), Name: f.filled("name", s.Name), Dir: f.filled("dir", s.Dir),
+		Host: f.nonEmpty("host", s.Host), Name: f.nonEmpty("name", s.Name), Dir: f.nonEmpty("dir", s.Dir),
 		Progress: f.script("progress", s.Progress), Verify: f.scripts("verify", s.Verify), Cleanup: f.script("cleanup", s.Cleanup),
-		Question: f.text("review", s.Review) + f.text("approve", s.Approve),
-	}
-	for _, argument := range s.Command {
-		w.Command = append(w.Command, f.text("command", argument))
+		Command: f.command(s.Command), Question: f.text("review", s.Review) + f.text("approve", s.Approve),
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		w.Env = append(w.Env, name+"="+f.text("env", s.Env[name]))
@@ -145,7 +161,7 @@ func (s *Step) Fill(scope Scope) (*Work, error) {
 		}
 	}
 	for _, path := range s.Upload {
-		w.Uploads = append(w.Uploads, f.filled("upload", path))
+		w.Uploads = append(w.Uploads, f.nonEmpty("upload", path))
 	}
 	for key, t := range s.options() {
 		if w.Options == nil {
