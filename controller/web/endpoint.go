@@ -1,22 +1,10 @@
 package web
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"maps"
 	"net/http"
 	"reflect"
-	"slices"
 	"strconv"
-	"sync"
-	"time"
-
-	"github.com/gorilla/schema"
 
 	"jobmon/controller/monitor"
 )
@@ -24,9 +12,6 @@ import (
 const (
 	apiRoot     = "/api"
 	totalHeader = "X-Total-Count"
-	maxBody     = 4 << 20
-	// patience is how long a client may take over a request, or over one part of a reply.
-	patience = 30 * time.Second
 )
 
 // An endpoint is one operation, with the types that describe it.
@@ -82,6 +67,10 @@ func get[In, Out any](path, summary string, do func(call, In) (Out, error)) endp
 	return verb(http.MethodGet, path, summary, do)
 }
 
+func post[In, Out any](path, summary string, do func(call, In) (Out, error)) endpoint {
+	return verb(http.MethodPost, path, summary, do)
+}
+
 // paged replies with the array that the command prints, and counts all pages in a header.
 func paged[In, Item any](path, summary string, do func(call, In) (monitor.Page[Item], error)) endpoint {
 	e := raw(http.MethodGet, path, summary+". "+totalHeader+" counts all pages", func(c call, in In, w http.ResponseWriter) error {
@@ -96,99 +85,9 @@ func paged[In, Item any](path, summary string, do func(call, In) (monitor.Page[I
 	return e
 }
 
-func post[In, Out any](path, summary string, do func(call, In) (Out, error)) endpoint {
-	return verb(http.MethodPost, path, summary, do)
-}
+const defaultPage = 100
 
-var queries = sync.OnceValue(func() *schema.Decoder {
-	decoder := schema.NewDecoder()
-	decoder.SetAliasTag("json")
-	return decoder
-})
-
-// decode refuses a key that it does not know, so that a misspelt safeguard is not dropped.
-func decode(w http.ResponseWriter, r *http.Request, in any) error {
-	query := r.URL.Query()
-	query.Del(tokenParameter)
-	if r.PathValue("host") != "" {
-		query.Del(monitorParameter)
-		query.Del(runParameter)
-	}
-	fromQuery := in
-	if r.Method == http.MethodPost {
-		fromQuery = &nothing{}
-	}
-	if err := queries().Decode(fromQuery, query); err != nil {
-		return fmt.Errorf("cannot read the query: %w", plainly(err))
-	} else if r.Method != http.MethodPost {
-		return nil
-	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(patience))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	if errors.As(err, new(*http.MaxBytesError)) {
-		return refusal{status: http.StatusRequestEntityTooLarge, message: fmt.Sprintf("the body is larger than the limit of %d MiB", maxBody>>20)}
-	} else if err != nil {
-		return fmt.Errorf("cannot read the body: %w", err)
-	}
-	_ = control.SetReadDeadline(time.Time{})
-	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(body) == 0 {
-		return nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(in); err != nil {
-		return fmt.Errorf("cannot read the body: %w", err)
-	} else if decoder.InputOffset() < int64(len(body)) {
-		return errors.New("cannot read the body: more follows its JSON value")
-	}
-	return nil
-}
-
-// plainly names the first bad key of a query.
-func plainly(err error) error {
-	faults, _ := errors.AsType[schema.MultiError](err)
-	if len(faults) == 0 {
-		return err
-	}
-	key := slices.Min(slices.Collect(maps.Keys(faults)))
-	if bad, ok := errors.AsType[schema.ConversionError](faults[key]); ok {
-		return fmt.Errorf("%s: %w", key, cmp.Or(bad.Err, errors.New("it must be a "+bad.Type.Kind().String())))
-	}
-	return fmt.Errorf("unknown key %.40q", key)
-}
-
-// appendJSON appends a value on one line, as --json prints it.
-func appendJSON(text []byte, value any) ([]byte, error) {
-	buffer := bytes.NewBuffer(text)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return buffer.Bytes(), err
-}
-
-func reply(w http.ResponseWriter, status int, value any) error {
-	body, err := appendJSON(nil, value)
-	if err == nil {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		_ = deliver(w, body) // nobody is left to tell
-	}
-	return err
-}
-
-// deliver writes at once, and gives up on a reader that has stopped reading.
-func deliver(w http.ResponseWriter, data []byte) error {
-	const part = 64 << 10
-	control := http.NewResponseController(w)
-	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
-	for {
-		_ = control.SetWriteDeadline(time.Now().Add(patience))
-		n, err := w.Write(data[:min(len(data), part)])
-		if data = data[n:]; err != nil {
-			return err
-		} else if len(data) == 0 {
-			return control.Flush()
-		}
-	}
+type pageQuery struct {
+	Offset uint32 `json:"offset"`
+	Limit  uint16 `json:"limit" doc:"100 if left out."`
 }

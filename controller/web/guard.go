@@ -50,7 +50,8 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(w, refusal{status: http.StatusForbidden, message: "the Host header does not name this server"})
 	case origin != "" && origin != own.String():
 		fail(w, refusal{status: http.StatusForbidden, message: "the request comes from another site's page"})
-	case !g.hasToken(r) && (forAPI || !g.hasCookie(r)):
+	// The page would keep a wrong token from its address, in place of the right one.
+	case !g.hasToken(r) && (forAPI || r.URL.Query().Has(tokenParameter) || !g.hasCookie(r)):
 		header.Set("WWW-Authenticate", "Bearer")
 		fail(w, refusal{http.StatusUnauthorized, "the token is missing or wrong", `open the address that "jobmon ui" printed, or send its token as "Authorization: Bearer TOKEN"`})
 	case forAPI:
@@ -59,13 +60,12 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		header.Set("Allow", "GET, HEAD")
 		fail(w, refusal{status: http.StatusMethodNotAllowed, message: "the page's files can only be read"})
 	case r.URL.Path == "/proof":
+		http.SetCookie(w, g.cookie(r)) // it lasts while a page is open
 		g.prove(w, r)
+	case r.URL.Path == "/":
+		http.SetCookie(w, g.cookie(r))
+		fallthrough
 	default:
-		if r.URL.Path == "/" {
-			cookie := g.cookie()
-			cookie.Secure = r.TLS != nil
-			http.SetCookie(w, cookie)
-		}
 		serveFile(w, r)
 	}
 }
@@ -85,15 +85,15 @@ func (g *guard) hasToken(r *http.Request) bool {
 }
 
 // cookie has a name of its own for each token, so that two servers can share a host.
-func (g *guard) cookie() *http.Cookie {
+func (g *guard) cookie(r *http.Request) *http.Cookie {
 	return &http.Cookie{
 		Name: "jobmon-" + g.sign("name")[:8], Value: g.sign("files"),
-		Path: "/", MaxAge: int(cookieLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Path: "/", MaxAge: int(cookieLife.Seconds()), HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode,
 	}
 }
 
 func (g *guard) hasCookie(r *http.Request) bool {
-	want := g.cookie()
+	want := g.cookie(r)
 	given, err := r.Cookie(want.Name)
 	return err == nil && hmac.Equal([]byte(given.Value), []byte(want.Value))
 }

@@ -100,7 +100,7 @@ func (a *API) jobEndpoints() []endpoint {
 		get(jobPath+"/sample", "As jobmon watch --once", onHost(a, func(c call, host *controller.Host, in sampleQuery) (controller.Sample, error) {
 			return host.Sample(c, c.path("job"), in.Repo)
 		})),
-		streamed(jobPath+"/watch", "As jobmon watch", events{"sample": controller.Sample{}, "report": controller.WatchReport{}}, a.watch),
+		streamed(jobPath+"/watch", "As jobmon watch", eventData{"sample": controller.Sample{}, "report": controller.WatchReport{}}, a.watch),
 		get(jobPath+"/epochs", "Each boot that the job has seen, with its readiness ladder", onHost(a, func(c call, host *controller.Host, _ nothing) ([]controller.Epoch, error) {
 			return host.Epochs(c, c.path("job"))
 		})),

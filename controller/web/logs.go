@@ -39,7 +39,7 @@ func (a *API) logEndpoints() []endpoint {
 	return []endpoint{
 		raw(http.MethodGet, jobPath+"/logs", "As jobmon logs", a.download),
 		streamed(jobPath+"/follow", "As jobmon logs -f, with each status on the way",
-			events{"lines": lines{}, "status": controller.Status{}, "end": controller.Status{}}, a.follow),
+			eventData{"lines": lines{}, "status": controller.Status{}, "end": controller.Status{}}, a.follow),
 		get(jobPath+"/marks", "jobmon's own records in the log: start, phases, restarts and verdict", onHost(a, marks)),
 	}
 }

@@ -10,15 +10,7 @@ import (
 	"jobmon/internal/secret"
 )
 
-const (
-	monitorPath = "/monitors/{monitor}"
-	defaultPage = 100
-)
-
-type pageQuery struct {
-	Offset uint32 `json:"offset"`
-	Limit  uint16 `json:"limit" doc:"100 if left out."`
-}
+const monitorPath = "/monitors/{monitor}"
 
 type jobQuery struct {
 	Status     controller.Verdict `json:"status"`

@@ -30,6 +30,15 @@ type planQuery struct {
 	Plan string `json:"plan" doc:"The path of a plan file on the server's machine."`
 }
 
+func (a *API) planEndpoints() []endpoint {
+	return []endpoint{
+		get("/plans", "The plan files in and just below the server's directory", a.plans),
+		get("/plans/form", "A plan's inputs and limits", a.form),
+		get("/plans/schema", "As jobmon run schema", planSchema),
+		post("/plans/dry-run", "As jobmon run start --dry-run", a.prepare),
+	}
+}
+
 // plans only suggests. A file that is no valid plan says why when it is named.
 func (a *API) plans(call, nothing) (planList, error) {
 	list, dir := planList{Dir: a.Dir, Plans: []planFile{}}, os.DirFS(a.Dir)

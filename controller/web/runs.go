@@ -52,10 +52,6 @@ type removedRun struct {
 
 func (a *API) runEndpoints() []endpoint {
 	endpoints := []endpoint{
-		get("/plans", "The plan files in and just below the server's directory", a.plans),
-		get("/plans/form", "A plan's inputs and limits", a.form),
-		get("/plans/schema", "As jobmon run schema", planSchema),
-		post("/plans/dry-run", "As jobmon run start --dry-run", a.prepare),
 		post("/runs", "As jobmon run start --detach", func(c call, in run.Request) (*run.Status, error) {
 			prepared, err := a.prepare(c, in)
 			if err != nil {
@@ -82,7 +78,7 @@ func (a *API) runEndpoints() []endpoint {
 		get(runPath+"/events", "As jobmon run events", func(c call, in historyQuery) ([]store.Event, error) {
 			return a.Runs.Events(c, c.path("run"), in.After, int(in.Limit))
 		}),
-		streamed(runPath+"/follow", "As jobmon run events -f and run attach", events{"open": nothing{}, "message": store.Event{}, "end": run.Status{}}, a.followRun),
+		streamed(runPath+"/follow", "As jobmon run events -f and run attach", eventData{"open": nothing{}, "message": store.Event{}, "end": run.Status{}}, a.followRun),
 		post(runPath+"/answer", "As jobmon run approve, and every other answer to a question", func(c call, in run.Reply) (*run.Status, error) {
 			in.By = cmp.Or(in.By, a.User)
 			return a.Runs.Answer(c, c.path("run"), in)
@@ -128,21 +124,4 @@ func (a *API) diff(c call, in diffQuery) (*run.Diff, error) {
 		return nil, errors.New("a diff needs two runs, a and b")
 	}
 	return a.Runs.Diff(c, first, second)
-}
-
-func (a *API) followRun(c call, in eventQuery, s *stream) error {
-	status, err := a.Runs.Status(c, c.path("run"))
-	if err != nil {
-		return err
-	}
-	in.After = cmp.Or(in.After, new(int64(0)))
-	if err := a.followEvents(c, in, s, func(after int64, emit func(store.Event) error) error {
-		return a.Runs.FollowEvents(c, status.ID, after, emit)
-	}); err != nil {
-		return err
-	}
-	if status, err = a.Runs.Status(c, status.ID); err != nil {
-		return err
-	}
-	return s.send("end", status)
 }

@@ -25,6 +25,9 @@ import (
 // DefaultAddress is fixed, so that an open page finds a restarted server.
 const DefaultAddress = "127.0.0.1:7465"
 
+// patience is how long a client may take over a request, or over one part of a reply.
+const patience = 30 * time.Second
+
 // Options say where to listen.
 type Options struct {
 	// Address is HOST:PORT. Beyond loopback it needs CertFile and KeyFile.

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"jobmon/controller"
-	"jobmon/controller/store"
 	"jobmon/internal/pause"
 )
 
@@ -29,12 +28,12 @@ type stream struct {
 	stop    context.CancelCauseFunc
 }
 
-// events maps each name of an event to an example of its data.
-type events map[string]any
+// eventData maps each name of an event to an example of its data.
+type eventData map[string]any
 
 // streamed is an operation that replies with events. An error before the first
 // is a reply as any other; after it, it is the event "error".
-func streamed[In any](path, summary string, sends events, do func(call, In, *stream) error) endpoint {
+func streamed[In any](path, summary string, sends eventData, do func(call, In, *stream) error) endpoint {
 	e := raw(http.MethodGet, path, summary, func(c call, in In, w http.ResponseWriter) error {
 		s := &stream{w: w}
 		if id := c.request.Header.Get("Last-Event-ID"); id != "" {
@@ -101,31 +100,4 @@ func (s *stream) write(text []byte) error {
 		s.stop(err)
 	}
 	return err
-}
-
-type eventQuery struct {
-	After *int64 `json:"after" doc:"Replay the events after this seq; 0 replays all. Last-Event-ID comes first. With neither, a run is replayed, and the whole log begins now."`
-}
-
-// followEvents streams a part of the event log, from where the client left off.
-func (a *API) followEvents(c call, query eventQuery, s *stream, follow func(after int64, emit func(store.Event) error) error) error {
-	var after int64
-	switch {
-	case s.after != nil:
-		after = *s.after
-	case query.After != nil:
-		after = max(*query.After, 0)
-	default:
-		if err := a.Store.Read(c, func(tx *store.Tx) (err error) {
-			after, err = tx.LastSeq()
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	// A client that is cut off before the first event has a place to resume from.
-	if err := s.sendAt(after, "open", nothing{}); err != nil {
-		return err
-	}
-	return follow(after, func(event store.Event) error { return s.sendAt(event.Seq, "message", event) })
 }

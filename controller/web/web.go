@@ -26,7 +26,8 @@ type API struct {
 
 // endpoints is the whole API. openapi.json and api.d.ts are made from it.
 func (a *API) endpoints() []endpoint {
-	return slices.Concat(a.overviewEndpoints(), a.hostEndpoints(), a.jobEndpoints(), a.logEndpoints(), a.monitorEndpoints(), a.runEndpoints())
+	return slices.Concat(a.overviewEndpoints(), a.hostEndpoints(), a.jobEndpoints(), a.logEndpoints(), a.monitorEndpoints(),
+		a.planEndpoints(), a.runEndpoints())
 }
 
 func (a *API) handler() http.Handler {

@@ -37,6 +37,7 @@ func TestWebAdmitsOnlyItsUser(t *testing.T) {
 	cookie, _, _ := strings.Cut(header.Get("Set-Cookie"), ";")
 	s.want(200, "GET", "/", "", "Authorization", "", "Cookie", cookie)
 	s.want(401, "GET", "/api/jobs", "", "Authorization", "", "Cookie", cookie)
+	s.want(401, "GET", "/?token=an-old-one", "", "Authorization", "", "Cookie", cookie)
 	if strings.Contains(cookie, s.token) {
 		t.Error("the cookie holds the token")
 	}

@@ -24,13 +24,16 @@ type visit struct {
 	target *Target
 }
 
+var pageScenarios = map[string]func(*testing.T, visit){
+	"run": pageDrivesARun, "steering": pageSteersARun, "job": pageShowsAJob, "outage": pageShowsAnOutage,
+	"monitor": pageApprovesARemedy, "opening": pageOpensByItself,
+	"lanes": pageShowsLanesInTrouble, "old": pageMarksOldVerdicts, "counts": pageCountsWork, "links": pageDistrustsLinks,
+}
+
 func TestWebPage(t *testing.T) {
 	t.Parallel()
 	chromium := browser.Start(t)
-	for name, scenario := range map[string]func(*testing.T, visit){
-		"run": pageDrivesARun, "steering": pageSteersARun, "job": pageShowsAJob, "outage": pageShowsAnOutage,
-		"monitor": pageApprovesARemedy, "opening": pageOpensByItself,
-	} {
+	for name, scenario := range pageScenarios {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			target := Local(t)
@@ -216,11 +219,14 @@ func pageShowsAJob(t *testing.T, v visit) {
 	v.Await(`document.getElementById("line-count").innerText.replace(",", "") === "` + asJSON(strings.Count(log, "\n")) + ` lines"`)
 	dir := t.TempDir()
 	v.SaveDownloads(dir)
+	v.Eval(`navigation.addEventListener("navigate", (event) => (window.savedFrom = event.destination.url))`, nil)
 	v.Use("button", "Download")
 	lab.Eventually(t, "the download", func() bool {
 		saved, _ := os.ReadFile(filepath.Join(dir, job+".log"))
 		return string(saved) == log
 	})
+	// A browser attaches the address to the file.
+	v.Await(`savedFrom && !savedFrom.includes("` + v.token + `")`)
 }
 
 func pageApprovesARemedy(t *testing.T, v visit) {
@@ -247,23 +253,18 @@ func pageApprovesARemedy(t *testing.T, v visit) {
 	v.Await(`document.documentElement.scrollWidth <= 360`)
 }
 
-func pageShowsAnOutage(t *testing.T, v visit) {
-	direct := OpenSSH(t, lab.SSHOptions{})
-	target, proxy := direct.Proxied(t)
-	// Only the launch's own settings reach this host.
-	launcher := v.user.With("JOBMON_SSH_CONFIG=" + v.user.WriteFile("other_config", target.Stanza))
-	launcher.Launch(target, target.Job("print", "::jobmon progress 1", "hang"), "--name", "far", "--stall-after", "1s")
-	v.Use("table a", "far")
-	v.See("[aria-label=Timeline]", "Stalled")
+// Any site can lead a browser to an address of the page.
+func pageDistrustsLinks(t *testing.T, v visit) {
+	own := v.user.Launch(v.target, v.target.Job("exit", "0"))
+	v.Go(v.origin + "/#/jobs/local/" + own)
+	v.See("#state", "Done")
 
-	proxy.Refuse()
-	proxy.Cut()
-	v.See("#state", "Unknown")
-	v.See(".notice", "Last known: STALLED")
-	v.See("[aria-label=Readiness] li", "No")
-	v.See("[aria-label=Timeline]", "Could not be read")
-	proxy.Recover()
-	v.See("#state", "Stalled")
+	foreign := NewUser(t, v.target).Launch(v.target, v.target.Job("exit", "3"))
+	v.Go(v.origin + "/#/jobs/local/" + foreign)
+	v.See(".card", "would log in to local")
+	v.Await(`!performance.getEntriesByType("resource").some(({name}) => name.includes("/jobs/` + foreign + `"))`)
+	v.Use("button", "Ask the host")
+	v.See("#state", "Failed")
 }
 
 func pageOpensByItself(t *testing.T, v visit) {

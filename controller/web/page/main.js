@@ -39,7 +39,10 @@ async function navigate() {
   try {
     for (const [pattern, load] of routes) {
       const parts = pattern.exec(address.pathname)?.slice(1).map(decodeURIComponent);
-      if (parts) return await (await load()).show({ root, parts, query: address.searchParams, signal });
+      if (!parts) continue;
+      const { show } = await load();
+      signal.throwIfAborted();
+      return await show({ root, parts, query: address.searchParams, signal });
     }
     root.append(empty('There is no such page.'));
   } catch (error) {

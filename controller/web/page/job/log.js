@@ -1,5 +1,6 @@
 // The live log. Only the rows in sight exist as elements.
 import { download, stream } from '../lib/api.js';
+import { attempt } from '../lib/dialog.js';
 import { h, patch, slot } from '../lib/dom.js';
 import { amount, plural, timeOfDay } from '../lib/format.js';
 import { button, card, problem } from '../lib/parts.js';
@@ -34,6 +35,7 @@ export class LogView {
   count = h('span', { class: 'muted', id: 'matches', role: 'status' });
   footer = h('div', { class: 'pager' });
   failure = slot();
+  saving = h('div', { class: 'slot saving' });
   /** @type {HTMLInputElement} */
   box = h('input', {
     type: 'search', name: 'search', placeholder: 'Search the log', 'aria-label': 'Search the log', oninput: () => this.seek(),
@@ -41,17 +43,18 @@ export class LogView {
   });
 
   /**
+   * @param {string} job
    * @param {string} url The job's.
    * @param {import('../lib/api.js').Query} query
    * @param {AbortSignal} signal
    * @param {(status: Api.Status) => void} onStatus
    */
-  constructor(url, query, signal, onStatus) {
+  constructor(job, url, query, signal, onStatus) {
     this.source = { url, query, onStatus };
     this.element = card('Log', [
       this.count, this.box, button('Previous', () => this.step(-1), 'small'), button('Next', () => this.step(1), 'small'),
-      button('Download', () => download(url + '/logs', query), 'small'),
-    ], this.failure, this.view, this.footer);
+      button('Download', () => attempt(this.saving, () => download(url + '/logs', query, job + '.log')), 'small'),
+    ], this.saving, this.failure, this.view, this.footer);
     signal.addEventListener('abort', () => this.reading.abort());
     new ResizeObserver(() => this.redraw()).observe(this.view);
     this.read(false);

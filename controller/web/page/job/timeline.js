@@ -1,4 +1,4 @@
-// A job's life: phases and boots from its log, stalls and drops from its monitor.
+// A job's life: phases and boots from its log, stalls and drops from its monitor or run.
 import { h } from '../lib/dom.js';
 import { between, duration, joined } from '../lib/format.js';
 import { badge, card, empty, feed, muted, scroller, time } from '../lib/parts.js';
@@ -25,20 +25,20 @@ function fromLog(marks, job) {
   });
 }
 
-/** @param {Api.MonitorEvent[]} history @returns {Entry[]} */
-function fromMonitor(history) {
+/** @param {Api.StoreEvent[]} changes @returns {Entry[]} */
+function fromWatcher(changes) {
   let last = 'WORKING';
-  return history.flatMap(({ seq, at, event, message, data }) => {
-    if (event !== 'status' || !data?.status) return [];
+  return changes.flatMap(({ seq, at, message, data }) => {
+    if (!data?.status) return [];
     const [before, now] = [last, (last = String(data.status))];
     const title = { STALLED: 'Stalled', UNKNOWN: 'Could not be read', WORKING: { STALLED: 'Progress resumed', UNKNOWN: 'Readable again' }[before] }[now];
     return title ? { key: `event ${seq}`, at, state: now, title, detail: now === 'WORKING' ? '' : message } : [];
   });
 }
 
-/** @param {Api.Status} status @param {Api.Lines} marks @param {Api.Monitor | null} monitor */
-export function timeline(status, marks, monitor) {
-  const entries = [...fromLog(marks.lines, status.job ?? ''), ...fromMonitor(monitor?.history ?? [])].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+/** @param {Api.Status} status @param {Api.Lines} marks @param {Api.StoreEvent[]} [changes] Of its verdict, if anything watches it. */
+export function timeline(status, marks, changes) {
+  const entries = [...fromLog(marks.lines, status.job ?? ''), ...fromWatcher(changes ?? [])].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
   // The host's clock is only compared with itself.
   const end = status.ended_at ?? (status.started_at && status.elapsed_s !== null ? new Date(Date.parse(status.started_at) + 1000 * status.elapsed_s).toISOString() : null);
   const phases = entries.filter((entry) => entry.phase).map((entry, i, all) => {
@@ -51,7 +51,7 @@ export function timeline(status, marks, monitor) {
     phases.length > 1 && phases.length <= 50 && h('div', { class: 'phases', 'aria-hidden': 'true' },
       phases.map(({ name, seconds }) => h('span', { style: `flex-grow: ${1 + (seconds ?? 0)}`, title: `${name}: ${duration(seconds)}` }, name))),
     entries.length ? scroller('Timeline', feed(entries)) : empty('Nothing has been read from the log yet.'),
-    !monitor && h('p', { class: 'footnote' }, 'No monitor of its own watches this job, so stalls and lost connections are not recorded here.'));
+    !changes && h('p', { class: 'footnote' }, 'No monitor watches this job, so stalls and lost connections are not recorded here.'));
 }
 
 /** @param {Api.ReadinessStep[]} steps */

@@ -1,5 +1,5 @@
 // Calls and event streams of the HTTP API.
-import { doubt, isLive, sleep, token, trusted } from './connection.js';
+import { check, doubt, sleep, token, trusted } from './connection.js';
 
 /** @typedef {Record<string, string | number | boolean | string[] | null | undefined>} Query */
 
@@ -76,7 +76,7 @@ export function list(url, query, signal) {
  * @returns {Promise<any>}
  */
 export async function act(url, body, method = 'POST') {
-  if (!isLive()) throw new Error('jobmon cannot be reached, so nothing was sent');
+  if ((await check()) !== 'live') throw new Error('jobmon cannot be reached, so nothing was sent');
   try {
     return await (await send(url, { method, body: JSON.stringify(body) }, { 'Content-Type': 'application/json' })).json();
   } catch (error) {
@@ -87,13 +87,16 @@ export async function act(url, body, method = 'POST') {
 }
 
 /**
- * Has the browser save a reply as a file.
+ * Has the browser save a reply as a file. A plain link would need the token in
+ * its address, which browsers attach to the saved file.
  * @param {string} url
  * @param {Query} query
+ * @param {string} name
  */
-export async function download(url, query) {
-  await trusted();
-  Object.assign(document.createElement('a'), { href: 'api' + withQuery(url, { ...query, token: token() }), download: '' }).click();
+export async function download(url, query, name) {
+  const href = URL.createObjectURL(await (await send(withQuery(url, query), {})).blob());
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 /** The server speaks at least every 10 s. */
@@ -116,7 +119,7 @@ export function stream(url, query, signal, emit) {
     const cut = () => attempt.abort();
     signal.addEventListener('abort', cut, { signal: attempt.signal });
     document.addEventListener('visibilitychange', cut, { signal: attempt.signal });
-    let watchdog = 0;
+    let watchdog = setTimeout(cut, silence);
     try {
       const response = await send(withQuery(url, query), { signal: attempt.signal }, lastId ? { 'Last-Event-ID': lastId } : {});
       for await (const block of blocks(response)) {

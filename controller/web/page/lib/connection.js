@@ -1,6 +1,12 @@
-// The token, and whether it is safe to send it.
+// The token, whether it is safe to send it, and whether the server is there.
 
 /** @typedef {'live' | 'lost' | 'refused'} State */
+
+/** A server that hangs closes no connection, so a page in sight asks this often. */
+const askEvery = 1000;
+/** A server that takes this long counts as lost, though its answer is still awaited. */
+const lateAfter = 3000;
+const giveUpAfter = 10_000;
 
 const given = new URLSearchParams(location.search).get('token');
 if (given) {
@@ -13,23 +19,24 @@ export const token = () => localStorage.getItem('token') ?? '';
 
 /** @type {State} */
 let state = 'live';
-/** @type {((state: State) => void)[]} */
-const listeners = [];
-/** @type {Promise<void> | undefined} */
-let checking;
+/** Whether the token is held back. */
+let doubted = false;
+const answers = new EventTarget();
+/** @type {Promise<State> | undefined} */
+let asking;
 /** The address that the server listened on at first, so that no other can answer for it. */
 let address = '';
 
 /** @param {(state: State) => void} listener */
 export function onConnection(listener) {
-  listeners.push(listener);
+  answers.addEventListener('answer', () => listener(state));
   listener(state);
 }
 
-export const isLive = () => state === 'live';
-
 /** Resolves once the token may be sent. */
-export const trusted = async () => checking;
+export async function trusted() {
+  while (doubted) await new Promise((resolve) => answers.addEventListener('answer', resolve, { once: true }));
+}
 
 /** @param {number} milliseconds @returns {Promise<void>} */
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -45,7 +52,7 @@ async function challenge() {
   const text = new TextEncoder();
   const nonce = hex(crypto.getRandomValues(new Uint8Array(16)));
   const limit = new AbortController();
-  setTimeout(() => limit.abort(), 5000);
+  setTimeout(() => limit.abort(), giveUpAfter);
   const response = await fetch('proof?challenge=' + nonce, { signal: limit.signal }).catch(() => null);
   if (!response || response.status >= 500) return 'lost';
   try {
@@ -60,23 +67,32 @@ async function challenge() {
   }
 }
 
-/** Holds the token back until the server has proved itself. Anyone may have taken its port. */
-export function doubt() {
-  checking ??= (async () => {
-    for (let pause = 250; ; pause = Math.min(2 * pause, 2000)) {
-      const found = await challenge();
-      if (found !== state) {
-        state = found;
-        for (const listener of listeners) listener(state);
-      }
-      if (state === 'live') break;
-      await sleep(pause);
-    }
-    checking = undefined;
-  })();
+/** @param {State} found */
+function become(found) {
+  [state, doubted] = [found, found !== 'live'];
+  answers.dispatchEvent(new Event('answer'));
 }
 
-challenge();
+/** Challenges the server now, one challenge at a time. */
+export function check() {
+  return (asking ??= (async () => {
+    const late = setTimeout(() => become('lost'), lateAfter);
+    const found = await challenge();
+    clearTimeout(late);
+    asking = undefined;
+    become(found);
+    return found;
+  })());
+}
 
-// A hidden page has no stream open, and so would not see its server go.
+/** Holds the token back until the server has proved itself. Anyone may have taken its port. */
+export function doubt() {
+  doubted = true;
+  check();
+}
+
+check();
+setInterval(() => document.hidden || check(), askEvery);
+
+// A hidden page would not see its server go.
 document.addEventListener('visibilitychange', () => document.hidden || doubt());

@@ -1,7 +1,7 @@
 // Keeping a page up to date.
 import { stream } from './api.js';
 import { sleep } from './connection.js';
-import { patch, slot } from './dom.js';
+import { h, patch, slot } from './dom.js';
 import { problem } from './parts.js';
 
 /** Progress and ages change without an event. */
@@ -24,7 +24,7 @@ export async function followEvents() {
  * Calls load now, after each event and every few seconds, one call at a time.
  * @param {AbortSignal} signal
  * @param {() => Promise<void>} load
- * @returns {HTMLElement} Shows why the last call failed.
+ * @returns {HTMLElement} Shows why the last call failed, and greys the rest of the page meanwhile.
  */
 export function live(signal, load) {
   const failure = slot();
@@ -32,7 +32,7 @@ export function live(signal, load) {
     while (!signal.aborted) {
       const due = new Promise((resolve) => news.addEventListener('news', resolve, { once: true }));
       const timer = setTimeout(refresh, every);
-      await load().then(() => patch(failure), (error) => patch(failure, problem(error)));
+      await load().then(() => patch(failure), (error) => patch(failure, h('div', { class: 'stale' }, problem(error))));
       await Promise.all([due, sleep(pace)]);
       clearTimeout(timer);
       while (document.hidden && !signal.aborted) await sleep(pace);

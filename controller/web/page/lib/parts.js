@@ -32,11 +32,11 @@ export function badge(state, label = words(state)) {
 }
 
 /**
- * A monitor's verdict. Work that was under way when the watching ended may be anything by now.
+ * A verdict. Work that was under way when it was last seen may be anything by now.
  * @param {string} status
- * @param {boolean} ended
+ * @param {boolean} stale
  */
-export const lastSeen = (status, ended) => (ended && ['WORKING', 'STALLED'].includes(status) ? badge('unknown', `Was ${status.toLowerCase()}`) : badge(status));
+export const lastSeen = (status, stale) => (stale && ['WORKING', 'STALLED'].includes(status) ? badge('unknown', `Was ${status.toLowerCase()}`) : badge(status));
 
 /** The verdicts that a lane can have while its run still counts as running. */
 export const troubles = ['STALLED', 'UNKNOWN'];

@@ -36,6 +36,8 @@ import { badge, lastSeen, meter, muted, outcome, table, time, troubles } from '.
 const verdicts = ['working', 'stalled', 'unknown', 'done', 'failed'];
 const liveRuns = ['running', 'paused', 'needs-approval'];
 const endedRuns = ['done', 'no-op', 'failed', 'blocked', 'canceled', 'stalled', 'exhausted'];
+/** The longest page of runs that the API gives. */
+const allRuns = 10_000;
 
 /** @param {Choice} c */
 const watched = (c) => ({ status: c.outcome, host: c.host, active: !c.past, ended: c.past, ended_since: c.since, offset: c.offset, limit: c.limit });
@@ -75,6 +77,31 @@ const monitorRow = (monitor) => ({
 /** @template T @param {{items: T[], total: number}} page @param {(item: T) => Row} row @returns {Rows} */
 const rowsOf = (page, row) => ({ rows: page.items.map(row), total: page.total });
 
+/** @param {Choice} c @param {string[]} status @param {AbortSignal} signal */
+const listRuns = async ({ host, origin, since, offset, limit }, status, signal) =>
+  (status.length ? list('/runs', { status, host, origin, since, offset, limit }, signal) : { items: [], total: 0 });
+
+/** @param {Choice} c @param {AbortSignal} signal */
+async function pastRuns(c, signal) {
+  const status = endedRuns.filter((name) => ['', name, name === 'no-op' && 'done'].includes(c.outcome));
+  return rowsOf(await listRuns(c, status, signal), (run) => runRow(run));
+}
+
+/**
+ * Only its monitor knows that a run has a lane in trouble, so these are filtered here.
+ * @param {Choice} c
+ * @param {AbortSignal} signal
+ */
+async function activeRuns(c, signal) {
+  const [runs, monitors] = await Promise.all([
+    listRuns({ ...c, offset: 0, limit: allRuns }, liveRuns, signal), list('/monitors', { type: 'run', active: true, limit: allRuns }, signal),
+  ]);
+  const troubled = new Map(monitors.items.filter((m) => m.checked_at && troubles.includes(m.status)).map((m) => [m.reference, m]));
+  const verdict = (/** @type {Api.RunSummary} */ run) => troubled.get(run.id)?.status.toLowerCase() ?? (run.status === 'running' && 'working');
+  const chosen = runs.items.filter((run) => ['', run.status, verdict(run)].includes(c.outcome));
+  return rowsOf({ items: chosen.slice(c.offset, c.offset + c.limit), total: chosen.length }, (run) => runRow(run, troubled.get(run.id)));
+}
+
 /** @type {Record<string, {outcomes: string[], origins: string[], load: (c: Choice, signal: AbortSignal) => Promise<Rows>}>} */
 export const sources = {
   jobs: {
@@ -83,18 +110,9 @@ export const sources = {
     load: async (c, signal) => rowsOf(await list('/jobs', { ...watched(c), stored: true }, signal), (job) => jobRow(job, c.past)),
   },
   runs: {
-    outcomes: [...liveRuns, ...endedRuns],
+    outcomes: [...verdicts, ...liveRuns, ...endedRuns],
     origins: ['cli', 'web', 'api'],
-    async load(c, signal) {
-      const status = (c.past ? endedRuns : liveRuns).filter((name) => !c.outcome || name === c.outcome);
-      if (!status.length) return { rows: [], total: 0 };
-      const [runs, monitors] = await Promise.all([
-        list('/runs', { status, host: c.host, origin: c.origin, since: c.since, offset: c.offset, limit: c.limit }, signal),
-        c.past ? { items: [] } : list('/monitors', { type: 'run', active: true }, signal),
-      ]);
-      const troubled = monitors.items.filter((monitor) => monitor.checked_at && troubles.includes(monitor.status));
-      return rowsOf(runs, (run) => runRow(run, troubled.find((monitor) => monitor.reference === run.id)));
-    },
+    load: (c, signal) => (c.past ? pastRuns : activeRuns)(c, signal),
   },
   monitors: {
     outcomes: verdicts,

@@ -4,15 +4,15 @@ import { h, patch, slot } from '../lib/dom.js';
 import { amount, between, duration, plural } from '../lib/format.js';
 import { toForm, toMonitor } from '../lib/links.js';
 import { live } from '../lib/live.js';
-import { badge, card, code, empty, facts, feed, heading, meter, muted, outcome, scroller, time, toneOf, troubles } from '../lib/parts.js';
+import { card, code, empty, facts, feed, heading, meter, muted, scroller, time, toneOf } from '../lib/parts.js';
 import { controls } from './controls.js';
+import { eventReader } from './events.js';
 import { generations, lineage } from './generations.js';
 import { Questions } from './question.js';
-import { steps } from './steps.js';
+import { runState, steps } from './steps.js';
 
 /** The feed keeps the latest so many events. */
 const feedLength = 200;
-const eventPage = 5000;
 
 /** @param {import('../main.js').Visit} visit */
 export function show({ root, parts: [id], signal }) {
@@ -23,12 +23,7 @@ export function show({ root, parts: [id], signal }) {
   /** @type {Api.StoreEvent[]} */
   let events = [];
   let total = 0;
-  const catchUp = async () => {
-    for (let more = true; more; ) {
-      const news = await get(url + '/events', { after: events.at(-1)?.seq, limit: eventPage }, signal);
-      [events, total, more] = [[...events, ...news].slice(-feedLength), total + news.length, news.length === eventPage];
-    }
-  };
+  const catchUp = eventReader(id, signal, (news) => ([events, total] = [[...events, ...news].slice(-feedLength), total + news.length]));
   root.append(live(signal, async () => {
     /** @type {[Api.RunStatus, Api.PlanText, void]} */
     const [run, text] = await Promise.all([get(url, {}, signal), plan ?? get(url + '/plan', {}, signal), catchUp()]);
@@ -43,10 +38,8 @@ export function show({ root, parts: [id], signal }) {
 
 /** @param {Api.RunStatus} run */
 function header(run) {
-  const running = run.steps.flatMap((step) => step.lanes).filter((lane) => lane.state === 'running');
-  const verdicts = troubles.filter((status) => running.some((lane) => lane.status === status));
   return heading({
-    kind: 'Run', title: run.plan, state: run.pausing ? badge('pausing') : outcome(run.status, run.completion_state, verdicts),
+    kind: 'Run', title: run.plan, state: runState(run),
     about: [
       `${run.id} · started `, time(run.created_at), ` from ${run.origin} · ${run.completed_at ? 'took ' : ''}${duration(between(run.created_at, run.completed_at))}`,
       run.monitor && [' · ', h('a', { href: toMonitor(run.monitor) }, 'Monitor')],

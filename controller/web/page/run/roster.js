@@ -4,8 +4,8 @@ import { h, patch, slot } from '../lib/dom.js';
 import { joined, plural } from '../lib/format.js';
 import { toLanes, toRun } from '../lib/links.js';
 import { live } from '../lib/live.js';
-import { card, empty, heading, muted, outcome, pager } from '../lib/parts.js';
-import { laneItem } from './steps.js';
+import { card, empty, heading, muted, pager } from '../lib/parts.js';
+import { laneItem, runState } from './steps.js';
 
 const size = 50;
 
@@ -16,7 +16,7 @@ export function show({ root, parts: [id], query, signal }) {
     /** @type {[Api.RunStatus, Api.RunNodes]} */
     const [run, { nodes, total }] = await Promise.all([get(path`/runs/${id}`, {}, signal), get(path`/runs/${id}/nodes`, { ...filter, limit: size }, signal)]);
     patch(page,
-      heading({ kind: 'Run', title: run.plan, state: outcome(run.status, run.completion_state), about: h('a', { href: toRun(id) }, `Back to ${run.id}`) }),
+      heading({ kind: 'Run', title: run.plan, state: runState(run), about: h('a', { href: toRun(id) }, `Back to ${run.id}`) }),
       card(joined(filter.step && `Step ${filter.step}`, `Generation ${filter.generation ?? run.generation}`), muted(plural(total, 'lane')),
         total ? h('ol', { class: 'steps' }, nodes.map((lane) => laneItem(run, lane))) : empty('It has no lanes.'),
         pager({ offset, shown: nodes.length, total, size }, (next) => toLanes(id, { ...filter, offset: next }))));

@@ -2,12 +2,18 @@
 import { h } from '../lib/dom.js';
 import { amount, between, duration, joined, plural, visible } from '../lib/format.js';
 import { toJob, toLanes } from '../lib/links.js';
-import { badge, card, code, facts, muted, time, toneOf } from '../lib/parts.js';
+import { badge, card, code, facts, muted, outcome, time, toneOf, troubles } from '../lib/parts.js';
 import { controls } from './controls.js';
 import { checks, workFacts } from './work.js';
 
 /** A step with more lanes than this is folded, behind its counts. */
 const narrow = 6;
+
+/** @param {Api.RunStatus} run */
+export function runState(run) {
+  const running = run.steps.flatMap((step) => step.lanes).filter((lane) => lane.state === 'running');
+  return outcome(run.pausing ? 'pausing' : run.status, run.completion_state, troubles.filter((status) => running.some((lane) => lane.status === status)));
+}
 
 /** @param {Api.RunStatus} run */
 export function steps(run) {
