@@ -80,8 +80,8 @@ type Line struct {
 	triedPassword [sha256.Size]byte
 }
 
-// Use calls do with the host's line.
-func (p *Pool) Use(ctx context.Context, access *Access, do func(*Line) error) error {
+// Hold calls do with the host's line, which is not closed as idle meanwhile.
+func (p *Pool) Hold(access *Access, do func(*Line) error) error {
 	line, err := p.take(access)
 	if err != nil {
 		return err
@@ -91,13 +91,20 @@ func (p *Pool) Use(ctx context.Context, access *Access, do func(*Line) error) er
 		defer p.mu.Unlock()
 		line.users, line.used = line.users-1, time.Now()
 	}()
-	select {
-	case line.slots <- struct{}{}:
-		defer func() { <-line.slots }()
-		return do(line)
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return do(line)
+}
+
+// Use is Hold for short work, which waits for its turn at the host.
+func (p *Pool) Use(ctx context.Context, access *Access, do func(*Line) error) error {
+	return p.Hold(access, func(line *Line) error {
+		select {
+		case line.slots <- struct{}{}:
+			defer func() { <-line.slots }()
+			return do(line)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	})
 }
 
 func (p *Pool) take(access *Access) (*Line, error) {
