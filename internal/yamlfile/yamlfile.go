@@ -5,6 +5,7 @@ package yamlfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -118,7 +119,7 @@ func parse(content []byte) (*node, error) {
 		return nil, err
 	}
 	tokens := lexer.Tokenize(text)
-	if err := checkShape(tokens); err != nil {
+	if err := cmp.Or(checkShape(tokens), checkTyping(text, tokens)); err != nil {
 		return nil, err
 	}
 	// The tree finds duplicate keys, and words the error.

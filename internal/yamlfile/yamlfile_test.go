@@ -108,6 +108,39 @@ func repeat(count int, line func(int) string) string {
 	return text.String()
 }
 
+func TestSlipsOfTyping(t *testing.T) {
+	for text, want := range map[string]string{
+		"count: 1\nname: rm a\tb":             "f:2: a tab stands inside",
+		"next:\n\tname: a":                    "f:2: a tab stands in the indentation",
+		"next:\n  name: a\n\tcount: 1":        "a tab stands",
+		"next:\n\u00a0\u00a0name: a":          "f:2: a no-break space",
+		"count: 1\nname:\u00a0a\non: true":    "a no-break space",
+		"count: 1\nname: ERROR\u00a0":         "f:2: a no-break space",
+		"list: [a, “b c”]":                    "f:1: curly quotes",
+		`name: "C:\temp\new"`:                 "f:1: between double quotes",
+		`name: "file:C:\Users\ann\token.txt"`: "f:1: between double quotes",
+		`name: "D:\data"`:                     "f:1: between double quotes",
+	} {
+		if _, err := Decode("f", []byte(text), &sample{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+	for text, want := range map[string]string{
+		"name:\ta b\t# c\td\n":       "a b",
+		"name: 'a\tb'":               "a\tb",
+		"name: |\n  a\tb\n  \t“c”\n": "a\tb\n\t“c”\n",
+		"name: | # note\n  a\tb\n":   "a\tb\n",
+		"name: “a” and “b”\u00a0!":   "“a” and “b”\u00a0!",
+		`name: "C:\\temp"`:           `C:\temp`,
+		`name: C:\temp`:              `C:\temp`,
+	} {
+		var got sample
+		if _, err := Decode("f", []byte(text), &got); err != nil || got.Name != want {
+			t.Errorf("%q: got %q (%v)", text, got.Name, err)
+		}
+	}
+}
+
 func TestFaults(t *testing.T) {
 	for text, want := range map[string]string{
 		"name: a\ntitle: hunter2":    `f:2: unknown key "title" in the file: the keys are any, count, every,`,
