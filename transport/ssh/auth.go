@@ -182,7 +182,7 @@ func (a *authenticator) exhausted() error {
 		advice += "; a password can be given in JOBMON_PASSWORD"
 	}
 	return failure(transport.Auth, advice, "log in as %s: %s (it allows %s)", a.settings.get("user"),
-		strings.Join(facts, "; "), oneLine(cmp.Or(strings.Join(a.allowed, ", "), "nothing")))
+		strings.Join(facts, "; "), transport.OneLine(cmp.Or(strings.Join(a.allowed, ", "), "nothing")))
 }
 
 // explain adds to the error of a failed login whether a password was rejected.

@@ -39,7 +39,7 @@ func TestKeysAndAgents(t *testing.T) {
 	}
 
 	expectLogin(t, openWith(t, access, "IdentityFile "+rsa))
-	expectLogin(t, openWith(t, access, "IdentityFile "+tempFile(t, byteOrderMark+strings.ReplaceAll(read(rsa), "\n", "\r\n"))))
+	expectLogin(t, openWith(t, access, "IdentityFile "+tempFile(t, "\uFEFF"+strings.ReplaceAll(read(rsa), "\n", "\r\n"))))
 	expectLogin(t, openWith(t, access, "IdentityAgent "+small, "IdentitiesOnly no"))
 	expectLogin(t, withAgent(small))
 	expectLogin(t, withAgent("/nonexistent", "IdentityFile "+rsa))

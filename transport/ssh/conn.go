@@ -68,10 +68,11 @@ func (c *conn) startSession(ctx context.Context, request, argument string) (*pro
 		session, err = c.openChannel(ctx, "session", nil)
 	}
 	if err != nil {
+		c.busy.Store(false)
 		return nil, err
 	}
 	p := newProcess(c, session)
-	accepted, err := await(ctx, func() (bool, error) {
+	accepted, err := transport.Await(ctx, func() (bool, error) {
 		for _, pair := range c.endpoint.settings.environment() {
 			name, value, _ := strings.Cut(pair, "=")
 			// A lost link shows in the request below.

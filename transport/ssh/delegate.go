@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"jobmon/transport"
+	"jobmon/transport/child"
 )
 
 const (
@@ -89,6 +90,9 @@ func (d *delegate) Start(ctx context.Context, command string) (transport.Process
 		return nil, lost(step, context.Cause(d.open))
 	}
 	flags := []string{"-a", "-x"}
+	if d.endpoint.settings.get("stdinnull") != "" { // OpenSSH before 8.7 refuses these
+		flags = append(flags, "-o", "StdinNull=no", "-o", "ForkAfterAuthentication=no", "-o", "SessionType=default")
+	}
 	for _, option := range []string{
 		"BatchMode=yes", "ControlMaster=no", "ClearAllForwardings=yes", "PermitLocalCommand=no", "RemoteCommand=none",
 		"LogLevel=ERROR", "ServerAliveInterval=3", "ServerAliveCountMax=3",
@@ -98,13 +102,13 @@ func (d *delegate) Start(ctx context.Context, command string) (transport.Process
 	}
 	cmd := d.endpoint.sshCommand(context.Background(), flags...)
 	cmd.Args = append(cmd.Args, command)
-	started, err := startChild(cmd)
+	started, err := child.Start(cmd, child.AtClose)
 	if err != nil {
 		return nil, lost(step, err)
 	}
-	p := &delegated{child: started, active: &d.active}
+	p := &delegated{program: started, active: &d.active}
 	p.open, p.abandon = context.WithCancelCause(d.open)
-	context.AfterFunc(p.open, started.stop)
+	context.AfterFunc(p.open, func() { stop(started) })
 	return p, nil
 }
 
@@ -117,14 +121,14 @@ func (d *delegate) Close() error {
 
 // delegated is a command that the ssh program runs.
 type delegated struct {
-	child   *child
+	program *child.Process
 	active  *atomic.Bool
 	open    context.Context
 	abandon context.CancelCauseFunc
 }
 
 func (p *delegated) Read(b []byte) (int, error) {
-	n, err := p.child.Read(b)
+	n, err := p.program.Read(b)
 	if n > 0 {
 		p.active.Store(true)
 	}
@@ -134,7 +138,7 @@ func (p *delegated) Read(b []byte) (int, error) {
 func (p *delegated) Write(b []byte) (int, error) {
 	written := 0
 	for piece := range slices.Chunk(b, bulkPiece) {
-		n, err := p.child.Write(piece)
+		n, err := p.program.Write(piece)
 		if written += n; err != nil {
 			return written, err
 		}
@@ -145,21 +149,21 @@ func (p *delegated) Write(b []byte) (int, error) {
 	return written, nil
 }
 
-func (p *delegated) CloseWrite() error { return p.child.stdin.Close() }
+func (p *delegated) CloseWrite() error { return p.program.CloseWrite() }
 
 // Wait takes a command's own exit code 255 for a lost link: ssh gives no way to
 // tell them apart, and the other mistake would be a wrong verdict.
 func (p *delegated) Wait() (transport.Exit, error) {
 	select {
-	case <-p.child.exited:
+	case <-p.program.Exited:
 	case <-p.open.Done():
 	}
 	if p.open.Err() != nil {
 		return transport.Exit{}, lost("lost the connection", context.Cause(p.open))
 	}
-	code, stderr := p.child.cmd.ProcessState.ExitCode(), p.child.stderr.String()
+	code, stderr := p.program.State().ExitCode(), p.program.Stderr()
 	if code == sshFailed || code == -1 {
-		return transport.Exit{}, lost("ssh failed", errors.New(oneLine(fmt.Sprint(p.child.cmd.ProcessState, " ", stderr))))
+		return transport.Exit{}, lost("ssh failed", errors.New(transport.OneLine(fmt.Sprint(p.program.State(), " ", stderr))))
 	}
 	return transport.Exit{Code: uint32(code), Stderr: stderr}, nil
 }

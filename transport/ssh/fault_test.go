@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -124,9 +123,10 @@ func TestSignalsAndEnvironment(t *testing.T) {
 	expectFailure(t, openWith(t, server.Access, "AddressFamily inet6"), transport.Unreachable)
 }
 
-func TestServerTextIsMadePrintable(t *testing.T) {
-	if got := oneLine("a\x1b[2J\r\n\u202eb\xff" + strings.Repeat("c", 5000)); !strings.HasPrefix(got, "a\ufffd[2J \ufffdb\ufffdc") || len(got) > 2*quoteLimit {
-		t.Errorf("got %q", got)
+func TestAHostsQuestionIsMadePrintable(t *testing.T) {
+	got := printable("(me@web) ", "\nHello\x1b[2J\r\n\u202eCode: ")
+	if want := "(me@web) Hello [2J\n(me@web)  Code: "; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"jobmon/internal/lab"
 	"jobmon/transport"
 )
@@ -34,6 +36,11 @@ func tempFile(t testing.TB, content string) string {
 }
 
 func read(path string) string { return string(must(os.ReadFile(path))) }
+
+// utf16 is the text as Windows PowerShell's ">" saves it.
+func utf16(text string) string {
+	return must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text))
+}
 
 func keygen(t *testing.T, args ...string) {
 	t.Helper()

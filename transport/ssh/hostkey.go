@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -60,7 +59,7 @@ func (h *hostKeyCheck) load(reason string, key ssh.PublicKey) (knownHost, error)
 	}
 	for _, file := range append(h.settings.files("userknownhostsfile"), h.settings.files("globalknownhostsfile")...) {
 		// OpenSSH, too, takes a file that it cannot read as empty.
-		content, _ := os.ReadFile(file)
+		content, _ := readKeyFile(file)
 		add(file, string(content))
 	}
 
@@ -237,7 +236,7 @@ func (h *hostKeyCheck) ask(key ssh.PublicKey, certProblem string) (bool, error) 
 
 func (h *hostKeyCheck) isRecorded(key ssh.PublicKey) bool {
 	return slices.ContainsFunc(h.settings.files("userknownhostsfile"), func(file string) bool {
-		content, _ := os.ReadFile(file)
+		content, _ := readKeyFile(file)
 		return parseKnownKeys(file, string(content), h.name()).find("", key) != nil
 	})
 }

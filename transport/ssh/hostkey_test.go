@@ -93,6 +93,39 @@ func TestTrustsWhatOpenSSHTrusts(t *testing.T) {
 	}
 }
 
+// OpenSSH passes over most of these lines, and so would trust a changed key.
+func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
+	t.Parallel()
+	access, other := openSSH(t).Access, public(newKey(t))
+	host := fmt.Sprintf("[127.0.0.1]:%d ", access.Port)
+	for name, save := range map[string]func(string) string{
+		"BOM":              func(line string) string { return "\uFEFF" + line + "\r\n" },
+		"UTF-16":           func(line string) string { return utf16(line + "\r\n") },
+		"UTF-16 appended":  func(line string) string { return "# hosts\n" + utf16(line+"\r\n") },
+		"ssh has appended": func(line string) string { return utf16("# hosts\r\n") + line + "\n" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			with := func(setting, line string) *endpoint {
+				return openWith(t, access, "StrictHostKeyChecking accept-new", setting+" "+tempFile(t, save(line)))
+			}
+			expectFailure(t, with("UserKnownHostsFile", host+other), transport.HostKey, "has changed")
+			expectFailure(t, with("UserKnownHostsFile", "@Revoked * "+access.HostKey), transport.HostKey, "revoked")
+			expectFailure(t, with("RevokedHostKeys", access.HostKey), transport.HostKey, "revoked")
+			expectLogin(t, openWith(t, access, "UserKnownHostsFile "+tempFile(t, save(host+access.HostKey))))
+		})
+	}
+}
+
+func TestDamagedRevocationListRefusesEveryKey(t *testing.T) {
+	t.Parallel()
+	access := openSSH(t).Access
+	access.Config = config(t, access, "RevokedHostKeys "+tempFile(t, "# stolen\n\n"+access.HostKey[:40]+"\n"))
+	expectFailure(t, open(Options{ConfigFile: access.Config}), transport.Config, "line 3 is not a public key")
+	if access.SSH("true").Run() == nil {
+		t.Error("ssh disagrees")
+	}
+}
+
 func TestUnknownKeyIsAskedAboutOnceAndRecorded(t *testing.T) {
 	t.Parallel()
 	access := openSSH(t).Access

@@ -76,7 +76,7 @@ func fromJumpHost(name string, err error) error {
 	return named
 }
 
-// acquire returns the shared login, which the caller must release.
+// acquire returns the shared login. The caller must release it, even after an error.
 func (j *jumpHost) acquire(ctx context.Context) (*conn, error) {
 	s := j.shared
 	s.mu.Lock()
@@ -164,5 +164,5 @@ func tunnelError(ctx context.Context, step string, err error) error {
 	case strings.Contains(strings.ToLower(rejected.Message), "refused"):
 		return refused(step)
 	}
-	return failure(transport.Unreachable, "", "%s: %s: %s", step, rejected.Reason, oneLine(rejected.Message))
+	return failure(transport.Unreachable, "", "%s: %s: %s", step, rejected.Reason, transport.OneLine(rejected.Message))
 }

@@ -20,7 +20,6 @@ const (
 	markRevoked   = "@revoked"
 	hashPrefix    = "|1|"
 	certSuffix    = "-cert-v01@openssh.com"
-	byteOrderMark = "\uFEFF"
 )
 
 // A knownKey is a line of a known_hosts file.
@@ -41,11 +40,11 @@ func parseKnownKeys(file, content, name string) knownKeys {
 		found  knownKeys
 		number int
 	)
-	for line := range strings.Lines(strings.TrimPrefix(content, byteOrderMark)) {
+	for line := range strings.Lines(content) {
 		number++
 		fields, marker := strings.Fields(line), ""
-		if len(fields) > 0 && (fields[0] == markAuthority || fields[0] == markRevoked) {
-			marker, fields = fields[0], fields[1:]
+		if len(fields) > 0 && (strings.EqualFold(fields[0], markAuthority) || strings.EqualFold(fields[0], markRevoked)) {
+			marker, fields = strings.ToLower(fields[0]), fields[1:]
 		}
 		if len(fields) < 3 || strings.HasPrefix(fields[0], "#") || !namesHost(fields[0], name) {
 			continue

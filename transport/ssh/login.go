@@ -136,7 +136,7 @@ func (l *login) begin(step string, limit time.Duration) {
 func untimed[T any](l *login, call func() (T, error)) (T, error) {
 	l.deadline.Stop()
 	defer l.deadline.Reset(l.replyTimeout())
-	return await(l.ctx, call)
+	return transport.Await(l.ctx, call)
 }
 
 // converse makes a call that has the user's attention to itself.
@@ -170,11 +170,11 @@ func (l *login) classify(caller context.Context, err error) *transport.Error {
 	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
 		return failure(transport.Config, "allow one of them in the SSH config",
 			"%s: %w: no %s algorithm in common; the host offers %s",
-			step, errors.ErrUnsupported, mismatch.What, oneLine(strings.Join(mismatch.RequestedAlgorithms, ", ")))
+			step, errors.ErrUnsupported, mismatch.What, transport.OneLine(strings.Join(mismatch.RequestedAlgorithms, ", ")))
 	}
 
 	// x/crypto has no type for a server's disconnect message.
-	said := oneLine(strings.TrimPrefix(strings.TrimPrefix(err.Error(), "ssh: handshake failed: "), "ssh: "))
+	said := transport.OneLine(strings.TrimPrefix(strings.TrimPrefix(err.Error(), "ssh: handshake failed: "), "ssh: "))
 	disconnected := strings.HasPrefix(said, "disconnect, reason ")
 	switch {
 	case disconnected && (strings.Contains(strings.ToLower(said), "too many authentication failures") ||

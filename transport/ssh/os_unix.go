@@ -9,13 +9,9 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"syscall"
 )
 
-const (
-	errRefused         = syscall.ECONNREFUSED
-	defaultAgentSocket = ""
-)
+const defaultAgentSocket = ""
 
 // shellCommand prepares a ProxyCommand as OpenSSH runs it.
 func (e *endpoint) shellCommand(ctx context.Context, line string) *exec.Cmd {

@@ -12,10 +12,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-const (
-	errRefused         = windows.WSAECONNREFUSED
-	defaultAgentSocket = `\\.\pipe\openssh-ssh-agent`
-)
+const defaultAgentSocket = `\\.\pipe\openssh-ssh-agent`
 
 // shellCommand prepares a ProxyCommand, which Windows runs with no shell.
 func (e *endpoint) shellCommand(ctx context.Context, line string) *exec.Cmd {

@@ -8,18 +8,14 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"jobmon/transport"
 )
 
 // maxChallenges ends a keyboard-interactive dialogue that would go on for ever.
 const maxChallenges = 32
 
-var (
-	asksForPassword = regexp.MustCompile(`(?i)\bpassword\b`)
-	// asksForOther matches the questions that only mention a password.
-	asksForOther = regexp.MustCompile(`(?i)(^|[\s(])(one[- ]time|otp|oath|token|code|new|current|old)[\s):]`)
-
-	errNoPassword = errors.New("no password is left to try")
-)
+var errNoPassword = errors.New("no password is left to try")
 
 // passwords answers the password and keyboard-interactive methods of one login.
 // A password that the host rejected by one method is not sent by the other.
@@ -158,17 +154,17 @@ func (p *passwords) answer(preamble, question string, echo bool) (string, error)
 	}
 	if p.prompter == nil {
 		p.sent = nil // the dialogue ends with no verdict on it
-		p.problems = append(p.problems, fmt.Sprintf("the host asks %q, and nobody can be asked", oneLine(question)))
+		p.problems = append(p.problems, fmt.Sprintf("the host asks %q, and nobody can be asked", transport.OneLine(question)))
 		return "", errNoPassword
 	}
 	// The prefix keeps a host from posing as a local question.
-	text := printable(strings.TrimLeft(preamble+"\n"+question, "\n"))
-	prefix := "(" + p.who() + ") "
-	return converse(p.login, func() (string, error) {
-		return p.prompter.Ask(prefix+strings.ReplaceAll(text, "\n", "\n"+prefix), echo)
-	})
+	text := printable("("+p.who()+") ", preamble+"\n"+question)
+	return converse(p.login, func() (string, error) { return p.prompter.Ask(text, echo) })
 }
 
+// isPasswordQuestion is false for a question that only mentions a password.
 func isPasswordQuestion(question string) bool {
-	return asksForPassword.MatchString(question) && !asksForOther.MatchString(question)
+	password := regexp.MustCompile(`(?i)\bpassword\b`)
+	other := regexp.MustCompile(`(?i)(^|[\s(])(one[- ]time|otp|oath|token|code|new|current|old)[\s):]`)
+	return password.MatchString(question) && !other.MatchString(question)
 }

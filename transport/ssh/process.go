@@ -25,7 +25,7 @@ var signalNumbers = map[string]uint32{
 // unnamedSignal is the exit code for any other signal, as ssh gives it.
 const unnamedSignal = 255
 
-// A process is a session. Calls on its channel go through await, on buffers of
+// A process is a session. Calls on its channel go through Await, on buffers of
 // their own, because sshd does not confirm the close of a channel, and so
 // unblock them, while its command runs.
 type process struct {
@@ -107,7 +107,7 @@ func (p *process) Read(b []byte) (int, error) {
 		p.received = make([]byte, size)
 	}
 	buffer := p.received[:size]
-	n, err := await(p.open, func() (int, error) { return p.channel.Read(buffer) })
+	n, err := transport.Await(p.open, func() (int, error) { return p.channel.Read(buffer) })
 	return copy(b, buffer[:n]), err
 }
 
@@ -134,7 +134,7 @@ func (p *process) CloseWrite() error {
 func (p *process) send(call func() (int, error)) (int, error) {
 	p.writing.Lock()
 	defer p.writing.Unlock()
-	n, err := await(p.open, call)
+	n, err := transport.Await(p.open, call)
 	switch cause := p.conn.link.err(); {
 	case err != nil && cause != nil:
 		err = lost("lost the connection", cause)

@@ -3,6 +3,7 @@ package ssh
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -30,13 +31,15 @@ func (h *hostKeyCheck) checkRevoked(known knownKeys, offered ssh.PublicKey) erro
 	if file == "" {
 		return nil
 	}
-	list, err := os.ReadFile(file)
-	revoked := listsAny(list, keys)
+	list, err := readKeyFile(file)
+	var revoked bool
 	if bytes.HasPrefix(list, []byte("SSHKRL\n")) {
 		revoked, err = h.queryKRL(file, offered)
+	} else if err == nil {
+		revoked, err = listsAny(list, keys)
 	}
 	if err != nil {
-		return failure(transport.Config, "", "read RevokedHostKeys: %w", err)
+		return failure(transport.Config, "", "read RevokedHostKeys %s: %w", file, err)
 	}
 	if revoked {
 		return failure(transport.HostKey, advice, "the host key %s is revoked in %s", describe(keys[0]), file)
@@ -44,15 +47,22 @@ func (h *hostKeyCheck) checkRevoked(known knownKeys, offered ssh.PublicKey) erro
 	return nil
 }
 
-// listsAny reports whether a file of public keys has one of the keys.
-func listsAny(list []byte, keys []ssh.PublicKey) bool {
-	for line := range bytes.Lines(bytes.TrimPrefix(list, []byte(byteOrderMark))) {
+// listsAny reports whether a file of public keys has one of the keys. As in
+// OpenSSH, a line that is no key is an error: it may have meant this one.
+func listsAny(list []byte, keys []ssh.PublicKey) (bool, error) {
+	for i, line := range bytes.Split(list, []byte("\n")) {
+		if line = bytes.TrimSpace(line); len(line) == 0 || line[0] == '#' {
+			continue
+		}
 		listed := parsePublicKey(line)
-		if listed != nil && slices.ContainsFunc(keys, func(key ssh.PublicKey) bool { return sameKey(plainKey(listed), key) }) {
-			return true
+		if listed == nil {
+			return false, fmt.Errorf("line %d is not a public key", i+1)
+		}
+		if slices.ContainsFunc(keys, func(key ssh.PublicKey) bool { return sameKey(plainKey(listed), key) }) {
+			return true, nil
 		}
 	}
-	return false
+	return false, nil
 }
 
 // queryKRL asks ssh-keygen whether a binary revocation list covers the key.

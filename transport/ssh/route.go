@@ -8,6 +8,7 @@ import (
 	"net"
 
 	"jobmon/transport"
+	"jobmon/transport/child"
 )
 
 // openRoute opens the byte stream that a login runs over.
@@ -38,7 +39,7 @@ func (e *endpoint) dial(ctx context.Context, address string) (net.Conn, error) {
 		dialer.LocalAddr = local
 	}
 
-	socket, err := dialer.DialContext(ctx, network, address)
+	socket, err := transport.Dial(ctx, dialer, network, address)
 	if err == nil {
 		return socket, nil
 	}
@@ -46,7 +47,7 @@ func (e *endpoint) dial(ctx context.Context, address string) (net.Conn, error) {
 	if ctx.Err() != nil {
 		return nil, interrupted(ctx, step)
 	}
-	if errors.Is(err, errRefused) {
+	if errors.Is(err, transport.ErrRefused) {
 		return nil, refused(step)
 	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
@@ -96,7 +97,7 @@ func (b *bridged) Close() error {
 // A proxy is a running ProxyCommand.
 type proxy struct {
 	net.Conn
-	child *child
+	program *child.Process
 }
 
 func (e *endpoint) startProxy(ctx context.Context) (net.Conn, error) {
@@ -105,21 +106,20 @@ func (e *endpoint) startProxy(ctx context.Context) (net.Conn, error) {
 	}
 	// The context bounds the login, and the proxy outlives that.
 	cmd := e.shellCommand(context.WithoutCancel(ctx), e.settings.expand(e.settings.get("proxycommand")))
-	started, err := startChild(cmd)
+	started, err := child.Start(cmd, child.AtClose)
 	if err != nil {
 		return nil, failure(transport.Config, "", "start the ProxyCommand: %w", err)
 	}
-	return &proxy{Conn: bridge(started, started.stop), child: started}, nil
+	return &proxy{Conn: bridge(started, func() { stop(started) }), program: started}, nil
 }
 
 // explain adds what the ProxyCommand printed to the error of a failed login.
 func (p *proxy) explain(failed *transport.Error) {
-	<-p.child.exited
-	if said := oneLine(p.child.stderr.String()); said != "" {
+	if said := transport.OneLine(p.program.Stderr()); said != "" {
 		failed.Err = fmt.Errorf("%w; the ProxyCommand said: %s", failed.Err, said)
 	}
 	const cannotRun, notFound = 126, 127
-	if code := p.child.cmd.ProcessState.ExitCode(); code == cannotRun || code == notFound {
+	if code := p.program.State().ExitCode(); code == cannotRun || code == notFound {
 		failed.Kind, failed.Advice = transport.Config, "check the ProxyCommand in the SSH config"
 	}
 }

@@ -90,7 +90,9 @@ func TestControlMasterServesWhereKeysDoNot(t *testing.T) {
 		return exec.Command("ssh", "-F", access.Config, "-M", "-N", "-S", socket, "lab")
 	})
 	user := answering()
-	conn := connect(t, impatient(open(Options{ConfigFile: config(t, keyless(access), "ControlPath "+socket), Prompter: user})))
+	// The alias is one that was written for a tunnel.
+	file := config(t, keyless(access), "ControlPath "+socket, "SessionType none", "ForkAfterAuthentication yes", "StdinNull yes")
+	conn := connect(t, impatient(open(Options{ConfigFile: file, Prompter: user})))
 	user.expectAllAsked(t)
 	stdout, exit, err := transport.Run(t.Context(), conn, "cat; echo oops >&2; exit 3", []byte("\n~.\x00"))
 	if stdout != "\n~.\x00" || exit != (transport.Exit{Code: 3, Stderr: "oops\n"}) || err != nil {

@@ -3,21 +3,15 @@ package ssh
 import (
 	"cmp"
 	"context"
-	"crypto/sha1" // OpenSSH defines the %C token with SHA-1
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
-	"os/user"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"jobmon/transport"
 )
@@ -40,39 +34,6 @@ globalknownhostsfile /etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2
 userknownhostsfile ~/.ssh/known_hosts ~/.ssh/known_hosts2
 `
 
-// account is the local user. OpenSSH takes the home directory from the user
-// database, not from $HOME.
-var account = sync.OnceValue(func() *user.User {
-	if current, err := user.Current(); err == nil {
-		return current
-	}
-	home, _ := os.UserHomeDir()
-	return &user.User{Username: os.Getenv("USER"), HomeDir: home, Uid: strconv.Itoa(os.Getuid())}
-})
-
-// sshCommand prepares the ssh program with the flags, aimed at this host.
-func (e *endpoint) sshCommand(ctx context.Context, flags ...string) *exec.Cmd {
-	args := append([]string{"-T"}, flags...)
-	for _, flag := range [][2]string{
-		{"-F", e.options.ConfigFile}, {"-l", e.destination.user}, {"-p", e.destination.port}, {"-J", e.via},
-	} {
-		if flag[1] != "" {
-			args = append(args, flag[:]...)
-		}
-	}
-	return e.command(ctx, "ssh", append(args, "--", e.destination.host)...)
-}
-
-// command prepares a local program that the SSH config calls for.
-func (e *endpoint) command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.WaitDelay = time.Second
-	if e.options.AgentSocket != "" {
-		cmd.Env = append(os.Environ(), "SSH_AUTH_SOCK="+e.options.AgentSocket)
-	}
-	return cmd
-}
-
 func (e *endpoint) readSettings(ctx context.Context) (*settings, error) {
 	limited, cancel := context.WithTimeout(ctx, e.timing.phase)
 	defer cancel()
@@ -88,8 +49,12 @@ func (e *endpoint) readSettings(ctx context.Context) (*settings, error) {
 		return nil, failure(transport.Unreachable, `check the config's "Match exec" commands and CanonicalizeHostname`,
 			"read the SSH config: ssh -G took more than %v", e.timing.phase)
 	}
-	return nil, failure(transport.Config, fmt.Sprintf(`"ssh -G %s" shows the same error`, e.destination.host),
-		"read the SSH config: %w", err)
+	advice := fmt.Sprintf(`"ssh -G %s" shows the same error`, e.destination.host)
+	// ssh quotes the marks of UTF-8 and UTF-16 in octal.
+	if regexp.MustCompile(`\\357\\273\\277|\\377\\376|\\376\\377`).MatchString(err.Error()) {
+		advice = "ssh cannot read a file that begins with a byte order mark: save it as plain UTF-8"
+	}
+	return nil, failure(transport.Config, advice, "read the SSH config: %w", err)
 }
 
 func (e *endpoint) defaultSettings() (*settings, error) {
@@ -108,18 +73,19 @@ func (e *endpoint) defaultSettings() (*settings, error) {
 		d.host, strings.ToLower(d.host), cmp.Or(d.user, account().Username), cmp.Or(d.port, "22"), defaults)), nil
 }
 
+// parseSettings leaves out "none", except where that is a name or differs from unset.
 func parseSettings(text string) *settings {
 	s := &settings{text: text, values: map[string][]string{}}
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
-		if value != "none" || key == "identityagent" {
+		if value != "none" || slices.Contains([]string{"host", "hostname", "hostkeyalias", "user", "identityagent"}, key) {
 			s.values[key] = append(s.values[key], value)
 		}
 	}
 	return s
 }
 
-// get returns a setting, or "" if it is unset or "none".
+// get returns a setting, or "" if it is unset.
 func (s *settings) get(key string) string {
 	if values := s.values[key]; len(values) > 0 {
 		return values[0]
@@ -145,62 +111,6 @@ func (s *settings) list(key string, fallback ...string) []string {
 }
 
 func (s *settings) address() string { return net.JoinHostPort(s.get("hostname"), s.get("port")) }
-
-// files returns a setting that holds several paths. "ssh -G" joins them with
-// spaces and drops the quotes, so a word that does not begin a rooted path
-// continues the rooted path before it.
-func (s *settings) files(key string) []string {
-	var paths []string
-	for word := range strings.FieldsSeq(s.get(key)) {
-		word = expandHome(strings.Replace(word, "__PROGRAMDATA__", os.Getenv("ProgramData"), 1))
-		if last := len(paths) - 1; last >= 0 && isRooted(paths[last]) && !isRooted(word) {
-			paths[last] += " " + word
-		} else {
-			paths = append(paths, word)
-		}
-	}
-	return paths
-}
-
-func isRooted(path string) bool { return filepath.IsAbs(path) || strings.HasPrefix(path, "/") }
-
-var variable = regexp.MustCompile(`\$\{\w+\}`)
-
-func expandVariables(text string) string { return variable.ReplaceAllStringFunc(text, os.ExpandEnv) }
-
-// path expands the ~, ${NAME} and %-tokens that "ssh -G" leaves in a file name.
-func (s *settings) path(name string) string { return s.expand(expandVariables(expandHome(name))) }
-
-// expand replaces the %-tokens of ssh_config(5), and the extra pairs.
-func (s *settings) expand(text string, extra ...string) string {
-	if !strings.Contains(text, "%") {
-		return text
-	}
-	machine, _ := os.Hostname()
-	short, _, _ := strings.Cut(machine, ".")
-	host, port, login, jump := s.get("hostname"), s.get("port"), s.get("user"), s.get("proxyjump")
-	hash := sha1.Sum([]byte(machine + host + port + login + jump)) // a file name, not a secret
-	return strings.NewReplacer(append(extra,
-		"%%", "%", "%C", hex.EncodeToString(hash[:]), "%d", account().HomeDir, "%h", host, "%i", account().Uid,
-		"%j", jump, "%k", cmp.Or(s.get("hostkeyalias"), s.get("host")), "%L", short, "%l", machine,
-		"%n", s.get("host"), "%p", port, "%r", login, "%u", account().Username,
-	)...).Replace(text)
-}
-
-func expandHome(path string) string {
-	rest, ok := strings.CutPrefix(path, "~")
-	if !ok {
-		return path
-	}
-	name, rest, _ := strings.Cut(filepath.ToSlash(rest), "/")
-	if name == "" {
-		return filepath.Join(account().HomeDir, rest)
-	}
-	if other, err := user.Lookup(name); err == nil {
-		return filepath.Join(other.HomeDir, rest)
-	}
-	return path
-}
 
 // environment returns the NAME=VALUE pairs that SendEnv and SetEnv pass on.
 func (s *settings) environment() []string {

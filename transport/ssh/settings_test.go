@@ -2,12 +2,10 @@ package ssh
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"jobmon/internal/lab"
 	"jobmon/transport"
@@ -89,14 +87,20 @@ func TestPathsAndWords(t *testing.T) {
 	}
 }
 
-// The shortest WaitDelay stands for a reader that a busy machine leaves waiting.
-func TestOutputIsWholeHoweverLateItIsRead(t *testing.T) {
-	lab.Need(t, "sh", "head")
-	for range 40 {
-		cmd := exec.Command("sh", "-c", "sleep 2 & exec head -c 60000 /dev/zero")
-		cmd.WaitDelay = time.Nanosecond
-		if text, err := output(cmd); len(text) != 60000 || err != nil {
-			t.Fatalf("got %d bytes, %v", len(text), err)
-		}
+func TestConfigAsPeopleSaveIt(t *testing.T) {
+	t.Parallel()
+	server := openSSH(t)
+	text := strings.NewReplacer("\n", "\r\n", "HostName", "HOSTNAME", "Port", "port").Replace(read(server.Config))
+	expectLogin(t, open(Options{ConfigFile: tempFile(t, text)}))
+	for _, marked := range []string{"\uFEFF" + text, utf16(text)} {
+		file := tempFile(t, marked)
+		expectFailure(t, open(Options{ConfigFile: file}), transport.Config, file, "byte order mark")
+	}
+}
+
+func TestAHostMayBeNamedNone(t *testing.T) {
+	s := parseSettings("hostname none\nport 22\nuser none\nproxycommand none\n")
+	if s.address() != "none:22" || s.get("user") != "none" || s.get("proxycommand") != "" {
+		t.Errorf("got %v", s.values)
 	}
 }

@@ -1,28 +1,37 @@
 package ssh
 
 import (
+	"bytes"
+	"fmt"
+	"os"
 	"path"
 	"strings"
-	"unicode"
+
+	"jobmon/marker"
+	"jobmon/transport"
 )
 
-// quoteLimit is how many characters of a server's text a message repeats.
-const quoteLimit = 1000
-
-// printable makes a server's text safe for a terminal. Line breaks stay.
-func printable(text string) string {
-	runes := []rune(strings.ReplaceAll(text, "\r", ""))
-	runes = runes[:min(len(runes), quoteLimit)]
-	for i, r := range runes {
-		if r != '\n' && r != '\t' && !unicode.IsGraphic(r) {
-			runes[i] = unicode.ReplacementChar
-		}
+// printable makes a server's text safe for a terminal, with the prefix before
+// each line.
+func printable(prefix, text string) string {
+	text = strings.TrimLeft(strings.ReplaceAll(text, "\r", ""), "\n")
+	lines := strings.Split(fmt.Sprintf("%.*s", transport.QuoteLimit, text), "\n")
+	for i, line := range lines {
+		lines[i] = prefix + marker.OneLine(line, len(line))
 	}
-	return string(runes)
+	return strings.Join(lines, "\n")
 }
 
-// oneLine makes a server's or a program's text safe for an error message.
-func oneLine(text string) string { return strings.Join(strings.Fields(printable(text)), " ") }
+// readKeyFile reads a file of keys. They are ASCII, so dropping byte order marks
+// and zero bytes reads UTF-16 too, even where PowerShell's ">>" and ssh have
+// appended to one file in turn, which no decoder could.
+func readKeyFile(name string) ([]byte, error) {
+	content, err := os.ReadFile(name)
+	for _, mark := range []string{"\x00", "\uFEFF", "\xff\xfe", "\xfe\xff"} {
+		content = bytes.ReplaceAll(content, []byte(mark), nil)
+	}
+	return content, err
+}
 
 // literal escapes what is special to path.Match and not to OpenSSH.
 var literal = strings.NewReplacer(`\`, `\\`, `[`, `\[`)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/pkg/sftp"
+
+	"jobmon/transport"
 )
 
 // Upload implements transport.Uploader with SFTP.
@@ -43,7 +45,7 @@ func (c *conn) Upload(ctx context.Context, path string, content []byte) error {
 			return c.explain(ctx, step, err)
 		}
 		// The server program is missing, or the shell's start-up files print text.
-		return fmt.Errorf("%s: SFTP does not start (%s): %w", step, oneLine(err.Error()), errors.ErrUnsupported)
+		return fmt.Errorf("%s: SFTP does not start (%s): %w", step, transport.OneLine(err.Error()), errors.ErrUnsupported)
 	}
 	defer client.Close()
 
@@ -55,7 +57,7 @@ func (c *conn) Upload(ctx context.Context, path string, content []byte) error {
 	case errors.Is(err, os.ErrPermission), errors.Is(err, os.ErrNotExist), errors.Is(err, os.ErrExist):
 		return fmt.Errorf("%s: %w", step, err)
 	case isStatus:
-		return fmt.Errorf("%s: the host could not write it; its disk may be full: %s", step, oneLine(err.Error()))
+		return fmt.Errorf("%s: the host could not write it; its disk may be full: %s", step, transport.OneLine(err.Error()))
 	case !idle.Stop():
 		err = noAnswer(limit)
 	}

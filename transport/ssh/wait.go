@@ -23,29 +23,6 @@ func (l lock) acquire(ctx context.Context) error {
 
 func (l lock) release() { <-l }
 
-// await makes a call that takes no context end with one. The call itself runs
-// on until whatever blocks it is closed.
-func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	var (
-		value, zero T
-		err         error
-	)
-	if ctx.Err() != nil {
-		return zero, context.Cause(ctx)
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		value, err = call()
-	}()
-	select {
-	case <-done:
-		return value, err
-	case <-ctx.Done():
-		return zero, context.Cause(ctx)
-	}
-}
-
 // interrupted is the error for a step that ctx ended. A host that used up the
 // caller's deadline is unreachable; a cancellation says nothing of the host.
 func interrupted(ctx context.Context, step string) error {

@@ -1,7 +1,6 @@
 package ssh
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -16,6 +15,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"jobmon/transport"
 )
 
 // An identity is a key or certificate that can be offered to a host.
@@ -99,7 +100,7 @@ func indexOfKey(identities []identity, key ssh.PublicKey) int {
 func certified(s *settings, files []string, keys []identity) []identity {
 	var paired []identity
 	for _, file := range files {
-		content, _ := os.ReadFile(s.path(file))
+		content, _ := readKeyFile(s.path(file))
 		if cert, ok := parsePublicKey(content).(*ssh.Certificate); ok {
 			if i := indexOfKey(keys, cert.Key); i >= 0 {
 				id := keys[i]
@@ -113,7 +114,7 @@ func certified(s *settings, files []string, keys []identity) []identity {
 
 // parsePublicKey returns nil for text that holds no public key.
 func parsePublicKey(text []byte) ssh.PublicKey {
-	key, _, _, _, _ := ssh.ParseAuthorizedKey(bytes.TrimPrefix(text, []byte(byteOrderMark)))
+	key, _, _, _, _ := ssh.ParseAuthorizedKey(text)
 	return key
 }
 
@@ -121,9 +122,8 @@ func parsePublicKey(text []byte) ssh.PublicKey {
 // public key, whose private half an agent can hold.
 func readIdentity(file string) (identity, error) {
 	id := identity{name: file}
-	content, err := os.ReadFile(file)
+	content, err := readKeyFile(file)
 	if err == nil {
-		content = bytes.TrimPrefix(content, []byte(byteOrderMark))
 		if id.signer, err = ssh.ParsePrivateKey(content); err == nil {
 			id.public = id.signer.PublicKey()
 			return id, nil
@@ -134,7 +134,7 @@ func readIdentity(file string) (identity, error) {
 		id.public, id.encrypted, err = locked.PublicKey, content, nil
 	}
 	if id.public == nil {
-		beside, _ := os.ReadFile(file + ".pub")
+		beside, _ := readKeyFile(file + ".pub")
 		id.public = parsePublicKey(slices.Concat(content, []byte("\n"), beside))
 	}
 	return id, err
@@ -169,7 +169,7 @@ func (l *login) agentIdentities() ([]identity, error) {
 		return nil, err
 	}
 	context.AfterFunc(l.ctx, func() { _ = stream.Close() })
-	signers, err := await(ctx, agent.NewClient(stream).Signers)
+	signers, err := transport.Await(ctx, agent.NewClient(stream).Signers)
 
 	var held []identity
 	for _, signer := range signers {
