@@ -21,6 +21,9 @@ import (
 const (
 	puppet = `C:\puppet.exe`
 	cat    = puppet + " echo 0"
+	// bulk lets a Send grow to a full envelope, and fills two in each direction.
+	// More only costs time: the lab seals slowly.
+	bulk = 5*firstSend + 2*maxSend
 )
 
 // One host serves all tests. Those that read its counters or change its
@@ -124,7 +127,7 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	host, proxy := newLabHost(t).proxied(t)
 	transporttest.Run(t, transporttest.Subject{
-		Endpoint: host, Puppet: puppet, Windows: true, Bulk: 2 << 20,
+		Endpoint: host, Puppet: puppet, Windows: true, Bulk: bulk,
 		// A cut alone is survived if no request was in flight.
 		Cut:     func() func() { proxy.Refuse(); proxy.Cut(); return proxy.Recover },
 		Silence: func() func() { proxy.Silence(); return proxy.Recover },
@@ -134,7 +137,7 @@ func TestConformance(t *testing.T) {
 func TestConformanceOverHTTPS(t *testing.T) {
 	h := strictLabHost(t)
 	host := mustNew(t, h.https()+"?ca="+h.CAFile, h.options())
-	transporttest.Run(t, transporttest.Subject{Endpoint: host, Puppet: puppet, Windows: true, Bulk: 1 << 20})
+	transporttest.Run(t, transporttest.Subject{Endpoint: host, Puppet: puppet, Windows: true, Bulk: bulk})
 }
 
 // BenchmarkOneRequest is what a status call costs in this package.

@@ -30,7 +30,7 @@ func TestOneRequestWastesNothing(t *testing.T) {
 func TestSendsFitTheEnvelope(t *testing.T) {
 	h := strictLabHost(t, func(s *wsman.Settings) { s.MaxEnvelopeSizeKB = 150 })
 	host, proxy := h.proxied(t)
-	copyThrough(t, mustConnect(t, host), 1<<20)
+	copyThrough(t, mustConnect(t, host), bulk)
 	// A refused request costs its connection.
 	if n := proxy.Stats().Connections; n != 2 {
 		t.Errorf("%d connections; the last refusal was %s", n, h.Stats().LastRejection)
@@ -39,7 +39,7 @@ func TestSendsFitTheEnvelope(t *testing.T) {
 
 func TestSendsShrinkToALoweredEnvelope(t *testing.T) {
 	h := strictLabHost(t, func(s *wsman.Settings) { s.MaxEnvelopeSizeKB = 32 })
-	copyThrough(t, mustConnect(t, h.endpoint(t)), 300_000)
+	copyThrough(t, mustConnect(t, h.endpoint(t)), 100_000)
 	if got := h.Stats().LastRejection; !strings.HasPrefix(got, "413") {
 		t.Errorf("the last refusal was %q", got)
 	}

@@ -65,7 +65,7 @@ func TestEveryWayToLogIn(t *testing.T) {
 		"kerberos with realm": as(h.User+"@"+strings.ToLower(realm.Realm)) + "?auth=kerberos",
 		"kerberos over https": h.https() + "?auth=kerberos&ca=" + h.CAFile,
 	} {
-		t.Run(name, func(t *testing.T) { copyThrough(t, mustConnect(t, mustNew(t, address, h.options())), 200_000) })
+		t.Run(name, func(t *testing.T) { copyThrough(t, mustConnect(t, mustNew(t, address, h.options())), 5*firstSend) })
 	}
 	if n := h.failedLogins(); n != 0 {
 		t.Errorf("%d logins failed: %s", n, h.Stats().LastRejection)
