@@ -129,7 +129,7 @@ func TestABorrowerSeesAHostThatWasWiped(t *testing.T) {
 	b.proxy.Recover()
 	b.target.Touch(t, b.gate)
 	b.AwaitVerdict(b.target, b.job, "DONE")
-	lab.Eventually(t, "the wiping", func() bool { return os.RemoveAll(b.target.LocalPath(b.target.Join(b.target.Home, ".jobmon"))) == nil })
+	lab.Eventually(t, "the wiping", func() bool { return os.RemoveAll(b.target.Join(b.target.Home, ".jobmon")) == nil })
 	b.Run("status", b.target.Host, b.job).Want("UNKNOWN missing")
 	b.Run("list", b.target.Host).OK().Omits(b.job)
 }
