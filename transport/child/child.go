@@ -36,13 +36,15 @@ type Process struct {
 
 // Start starts the command. The caller must call ClosePipes.
 func Start(cmd *exec.Cmd, end End) (*Process, error) {
-	theirStdin, stdin, stdinErr := os.Pipe()
+	theirStdin, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
 	defer theirStdin.Close()
 	stdout, stdoutErr := newPipe()
 	stderr, stderrErr := newPipe()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirStdin, stdout.writer, stderr.writer
-	err := errors.Join(stdinErr, stdoutErr, stderrErr)
-	if err == nil {
+	if err = errors.Join(stdoutErr, stderrErr); err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
