@@ -1,8 +1,6 @@
 package main
 
 import (
-	"log"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,20 +8,7 @@ import (
 	"jobmon/internal/lab"
 )
 
-// ansibleBin returns the directory of Ansible's programs. It installs them in the lab's cache on first use.
-func (b *bench) ansibleBin() string {
-	prefix := filepath.Join(lab.CacheDir(), "ansible")
-	if !exists(filepath.Join(prefix, "bin", "ansible")) {
-		install := exec.Command(lab.Program(b, "micromamba"), "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", "ansible-core=2.20")
-		log.Print(install)
-		if output, err := install.CombinedOutput(); err != nil {
-			b.Fatalf("install Ansible: %v\n%s", err, output)
-		}
-	}
-	return filepath.Join(prefix, "bin")
-}
-
-// ansible is Ansible, tuned as its manual advises: pipelining, kept connections, no facts, a named interpreter.
+// ansible is Ansible, tuned by lab.AnsibleEnv.
 // Its hosts need Python, which the OpenSSH servers have and the systemd host has not.
 type ansible struct {
 	u     *user
@@ -32,7 +17,7 @@ type ansible struct {
 }
 
 func (u *user) ansible(hosts ...string) ansible {
-	a := ansible{u, u.b.ansibleBin(), hosts}
+	a := ansible{u, filepath.Join(lab.AnsiblePrefix(u.b), "bin"), hosts}
 	lab.Need(u.b, "/usr/bin/python3")
 	u.b.Cleanup(a.disconnect)
 	return a
@@ -41,10 +26,8 @@ func (u *user) ansible(hosts ...string) ansible {
 // command runs "ansible" or "ansible-playbook" with the hosts as its inventory.
 func (a ansible) command(program string, args ...string) command {
 	argv := slices.Concat([]string{filepath.Join(a.bin, program), "--inventory", strings.Join(a.hosts, ",") + ","}, args)
-	return a.u.command(argv...).with(
-		"ANSIBLE_PIPELINING=true", "ANSIBLE_GATHERING=explicit", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3", "ANSIBLE_FORKS=32",
-		"ANSIBLE_TIMEOUT=120", "ANSIBLE_SSH_CONTROL_PATH_DIR="+a.sockets(),
-		"ANSIBLE_SSH_ARGS=-F "+a.u.sshConfig+" "+curve25519+" -o ControlMaster=auto -o ControlPersist=10m")
+	tuning := lab.AnsibleEnv("/usr/bin/python3", a.sockets(), "-F "+a.u.sshConfig+" "+curve25519)
+	return a.u.command(argv...).with(append(tuning, "ANSIBLE_FORKS=32", "ANSIBLE_TIMEOUT=120")...)
 }
 
 // launcher starts an async task and leaves it running. With poll "1" it waits for the task's end.
@@ -60,9 +43,4 @@ func (a ansible) status(id string) command {
 func (a ansible) sockets() string { return filepath.Join(a.u.home, "ansible-sockets") }
 
 // disconnect closes the connections that Ansible has kept.
-func (a ansible) disconnect() {
-	sockets, _ := filepath.Glob(filepath.Join(a.sockets(), "*"))
-	for _, socket := range sockets {
-		_ = exec.Command("ssh", "-F", "none", "-S", socket, "-O", "exit", "any").Run()
-	}
-}
+func (a ansible) disconnect() { lab.CloseKeptConnections(a.sockets()) }

@@ -68,6 +68,17 @@ func (g *Target) Job(steps ...string) []string { return append([]string{g.Puppet
 // Path returns the host's path of a file in Dir.
 func (g *Target) Path(name string) string { return g.Join(g.Dir, name) }
 
+// LocalPath returns where this machine has a file of a lab host. That holds while the host is down.
+func (g *Target) LocalPath(path string) string {
+	switch {
+	case g.Systemd != nil:
+		return g.Systemd.Path(path)
+	case g.Wine != nil:
+		return g.Wine.Path(path)
+	}
+	return path
+}
+
 // Join joins the parts of a path on the host.
 func (g *Target) Join(parts ...string) string {
 	if g.Windows {

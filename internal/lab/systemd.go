@@ -24,6 +24,10 @@ type SystemdOptions struct {
 	SSHD              []string // as SSHOptions.Config
 	NoSFTP            bool
 	Setup             string // a shell script, run as root in the host's files before the first boot
+	// Disks gives each of these directories a small file system, which lasts across boots. See [SystemdHost.FillDisks].
+	Disks []string
+	// Shares maps a directory of the host to one of this machine, which it shows read-only.
+	Shares map[string]string
 }
 
 // SystemdHost is a throwaway Debian container that boots systemd, logind and sshd.
@@ -37,6 +41,7 @@ type SystemdHost struct {
 	lifeline    io.Closer
 	releasePort func()
 	accounts    atomic.Int32
+	disks       []string
 
 	mu      sync.Mutex
 	boot    *boot // nil while the host is down
@@ -122,6 +127,9 @@ func (h *SystemdHost) start(options SystemdOptions) error {
 		return err
 	}
 	if err := h.configure(options); err != nil {
+		return err
+	}
+	if err := h.mountDisks(options); err != nil {
 		return err
 	}
 	if err := h.powerOn(); err != nil {

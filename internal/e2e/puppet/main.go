@@ -12,6 +12,8 @@
 //	drip NAME                the variable on stderr, a byte at a time
 //	save NAME FILE           writes the variable to the file
 //	cat FILE                 the file; "-" is stdin
+//	part out|err FILE FROM TO  those bytes of the file, on stdout or stderr
+//	note FILE WORD           adds a line with the word and the time, in Unix nanoseconds
 //	exists PATH              prints whether it does
 //	search DIR DIGITS        prints the files below DIR that hold those bytes
 //	create FILE TEXT         writes the file whole
@@ -23,6 +25,8 @@
 //	sleep DURATION, hang, exit N
 //	on-term FILE             survives TERM, and makes the file when it comes
 //	kill PID[,PID...]        kills processes outright
+//	die                      kills itself outright
+//	kill-parent DELAY        has a child kill the puppet's parent after the delay, and goes on
 //	spawn [ STEP... ]        starts a child that shares stdout and stderr
 //	daemon [ STEP... ]       starts an orphan in its own session, with no environment or streams
 //	attempt N [ STEP... ]    takes the steps only in that attempt of the job
@@ -50,7 +54,11 @@ const (
 	stringsFile   = "strings"
 )
 
-var self = must(os.Executable())
+var (
+	self = must(os.Executable())
+	// parent is noted at once, since an orphan gets another.
+	parent = os.Getppid()
+)
 
 func main() {
 	if job := os.Getenv("JOBMON_JOB"); job != "" && os.Getenv(childVariable) == "" {

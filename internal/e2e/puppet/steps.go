@@ -68,6 +68,13 @@ func perform(s script) {
 			}
 			must(io.Copy(os.Stdout, file))
 			file.Close()
+		case "part":
+			stream := map[string]*os.File{"out": os.Stdout, "err": os.Stderr}[s.word()]
+			file, from := must(os.Open(s.word())), number()
+			must(io.Copy(stream, io.NewSectionReader(file, from, number()-from)))
+			file.Close()
+		case "note":
+			check(appendLine(s.word(), fmt.Sprint(s.word(), " ", time.Now().UnixNano())))
 		case "create":
 			create(s.word(), []byte(s.word()))
 		case "append":
@@ -97,14 +104,21 @@ func perform(s script) {
 			surviveTerm(s.word())
 		case "kill":
 			kill(strings.Split(s.word(), ","))
+		case "die":
+			kill([]string{strconv.Itoa(os.Getpid())})
+			time.Sleep(time.Hour)
+		case "kill-parent":
+			killParent(s.word())
+		case "kill-after":
+			killAfter(int(number()), must(time.ParseDuration(s.word())))
 		case "spawn":
 			child := exec.Command(self, s.block()...)
 			child.Stdout, child.Stderr, child.Env = os.Stdout, os.Stderr, append(os.Environ(), childVariable+"=1")
 			check(child.Start())
 		case "daemon":
-			parent := exec.Command(self, append(append([]string{"spawn", "["}, s.block()...), "]")...)
-			parent.Env, parent.SysProcAttr = []string{childVariable + "=1"}, ownSession()
-			check(parent.Run())
+			starter := exec.Command(self, append(append([]string{"spawn", "["}, s.block()...), "]")...)
+			starter.Env, starter.SysProcAttr = []string{childVariable + "=1"}, ownSession()
+			check(starter.Run())
 		case "attempt":
 			if attempt, steps := s.word(), s.block(); attempt == os.Getenv("JOBMON_ATTEMPT") {
 				perform(steps)
@@ -170,4 +184,23 @@ func kill(pids []string) {
 	for _, process := range processes[1:] {
 		_ = process.Kill() // it may have died with the first
 	}
+}
+
+// killParent returns once its child has hold of the parent, whose id may then be freed without harm.
+func killParent(delay string) {
+	if parent == 1 || os.Getppid() != parent {
+		return
+	}
+	child := exec.Command(self, "kill-after", strconv.Itoa(parent), delay)
+	child.Env = append(os.Environ(), childVariable+"=1")
+	ready := must(child.StdoutPipe())
+	check(child.Start())
+	_, _ = ready.Read(make([]byte, 1)) // the child may have been ended with the job
+}
+
+func killAfter(pid int, delay time.Duration) {
+	victim := must(os.FindProcess(pid))
+	must(fmt.Println())
+	time.Sleep(delay)
+	_ = victim.Kill() // it may have ended by itself
 }

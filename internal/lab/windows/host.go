@@ -150,6 +150,18 @@ func (h *Host) Configure(change func(*Settings)) {
 // Stats returns WinRM's counters.
 func (h *Host) Stats() wsman.Stats { return h.winrm.Stats() }
 
+// SkipIdleTime closes the WinRM shells that would time out if they stayed idle for that long.
+func (h *Host) SkipIdleTime(length time.Duration) { h.winrm.SkipIdleTime(length) }
+
+// Processes returns the command lines of all that runs on the host, and of the Linux programs that serve it.
+func (h *Host) Processes() []string {
+	sandbox, _ := os.Stat(h.sandbox.Dir)
+	return lab.Processes(func(procDir string) bool {
+		seen, err := os.Stat(procDir + "/root/host")
+		return err == nil && os.SameFile(seen, sandbox)
+	})
+}
+
 // Tasks returns the registered scheduled tasks.
 func (h *Host) Tasks() []tasks.Task { return h.scheduler.Tasks() }
 

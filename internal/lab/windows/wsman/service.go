@@ -132,6 +132,17 @@ func (s *Service) Stop() {
 	s.server, s.machine = nil, nil
 }
 
+// SkipIdleTime closes the shells that would time out if they stayed idle for that long.
+func (s *Service) SkipIdleTime(length time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, open := range s.shells {
+		if open.requests == 0 && open.idleTimeout <= length {
+			s.closeShell(open)
+		}
+	}
+}
+
 // Close stops the service for good.
 func (s *Service) Close() {
 	s.Stop()
