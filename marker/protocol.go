@@ -277,6 +277,8 @@ const (
 	CodeNeedUpload   Code = "need-upload"
 	CodeSudoPassword Code = "sudo-password"
 	CodeSudoRejected Code = "sudo-rejected"
+	// CodeOldLogin means that a job would miss a change to its account: log in anew.
+	CodeOldLogin Code = "old-login"
 	// CodeAgain means that the request may work, or may have worked: repeat it.
 	CodeAgain Code = "again"
 )

@@ -23,6 +23,24 @@ var Umask = sync.OnceValue(func() int {
 // SetUmask sets the mask that children inherit.
 func SetUmask(mask int) { syscall.Umask(mask) }
 
+const loginFiles = `/etc/passwd /etc/group /etc/environment /etc/security/pam_env.conf /etc/security/limits.conf /etc/security/limits.d
+	/etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/zshenv /etc/zsh/zshenv /etc/csh.cshrc /etc/fish/config.fish
+	~/.profile ~/.bashrc ~/.zshenv ~/.cshrc ~/.tcshrc ~/.config/fish/config.fish ~/.config/fish/conf.d ~/.ssh/environment`
+
+// LoginSources changes when a new login may get other groups, limits or variables.
+func LoginSources() (changed []int64) {
+	home, _ := os.UserHomeDir()
+	for path := range strings.FieldsSeq(loginFiles) {
+		if rest, personal := strings.CutPrefix(path, "~"); personal {
+			path = home + rest
+		}
+		if info, err := os.Stat(path); err == nil {
+			changed = append(changed, info.ModTime().UnixNano(), info.Size())
+		}
+	}
+	return changed
+}
+
 // AsRoot returns a login's environment as root would have it after sudo. The
 // login's PATH stays first, and gains the directories of system programs.
 func AsRoot(login []string) []string {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"golang.org/x/sys/windows"
+	"golang.org/x/sys/windows/registry"
 
 	"jobmon/marker"
 )
@@ -54,6 +55,23 @@ func CanActFor(spec *marker.Spec) bool {
 		return member
 	}
 	return !spec.Sudo || Privileged()
+}
+
+// LoginSources changes when a new login may get other variables.
+func LoginSources() (changed []int64) {
+	note := func(root registry.Key, path string) {
+		key, err := registry.OpenKey(root, path, registry.QUERY_VALUE)
+		if err != nil {
+			return
+		}
+		defer key.Close()
+		if info, err := key.Stat(); err == nil {
+			changed = append(changed, info.ModTime().UnixNano())
+		}
+	}
+	note(registry.LOCAL_MACHINE, `SYSTEM\CurrentControlSet\Control\Session Manager\Environment`)
+	note(registry.CURRENT_USER, "Environment")
+	return changed
 }
 
 // Umask means nothing on Windows.

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,6 +30,8 @@ type session struct {
 	// login is the directory and environment that the login gave the agent.
 	login probe.Place
 	umask int
+	// loginSources is as it was at the login.
+	loginSources []int64
 
 	writing sync.Mutex
 	out     io.Writer
@@ -37,7 +40,7 @@ type session struct {
 // Serve answers requests until the input ends. It then finishes the changes
 // that it has begun, so that a cut connection leaves none half made.
 func Serve(in io.Reader, out io.Writer) error {
-	s := &session{out: out, umask: host.Umask()}
+	s := &session{out: out, umask: host.Umask(), loginSources: host.LoginSources()}
 	if err := s.greet(); err != nil {
 		return err
 	}
@@ -101,6 +104,8 @@ func (s *session) greet() (err error) {
 
 func (s *session) handle(ctx context.Context, request *marker.Request, body []byte) (reply marker.Reply, replyBody []byte, err error) {
 	switch {
+	case request.Launch != nil && !slices.Equal(s.loginSources, host.LoginSources()):
+		err = marker.Refusef("the login is older than the account's settings").WithCode(marker.CodeOldLogin)
 	case request.Launch != nil:
 		reply, err = s.launch(request.Launch)
 	case request.Upload != nil:

@@ -22,6 +22,9 @@ type shell interface {
 	install(ctx context.Context, conn transport.Conn, notify func(string)) error
 }
 
+// maxRenewals bounds the logins that one launch makes for a host whose settings keep changing.
+const maxRenewals = 5
+
 var errOtherShell = errors.New("the host's shell ran neither sh nor PowerShell")
 
 // An Answer is the agent's reply, with its greeting.
@@ -80,7 +83,7 @@ func (l *Link) Do(ctx context.Context, call *Call) (*Answer, error) {
 	if answer, err := l.doBorrowed(ctx, call); !errors.Is(err, errNoLoan) {
 		return answer, err
 	}
-	for {
+	for renewals := 0; ; {
 		line, err := l.open(ctx)
 		if err != nil {
 			return nil, err
@@ -95,6 +98,10 @@ func (l *Link) Do(ctx context.Context, call *Call) (*Answer, error) {
 			l.drop(line)
 			return nil, unreachable(err)
 		case absent:
+			continue
+		case marker.HasCode(err, marker.CodeOldLogin) && renewals < maxRenewals:
+			l.drop(line)
+			renewals++
 			continue
 		case errors.Is(err, late):
 			l.drop(line)
