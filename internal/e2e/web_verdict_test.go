@@ -32,7 +32,7 @@ func pageShowsLanesInTrouble(t *testing.T, v visit) {
 	v.user.WriteFile("stuck.yaml", fmt.Sprintf(`name: stuck
 steps:
   - {id: advice, host: local, gate: {checks: ["cmd:false"], advisory: true}}
-  - {id: install, host: %q, stall-after: 1s, command: %s}
+  - {id: install, each: [one], host: %q, stall-after: 1s, command: %s}
 `, target.Host, asJSON(target.Job("print", "::jobmon progress 1", "hang"))))
 	v.user.WriteFile("calm.yaml", "name: calm\nsteps: [{id: idle, host: local, command: "+asJSON(v.target.Job("hang"))+"}]")
 	v.user.Run("run", "start", "calm.yaml", "--detach").OK()
@@ -49,6 +49,8 @@ steps:
 	v.Use("a", "Back to")
 	v.See("[data-step=advice]", "Advisory gate failed")
 	v.See("#state", "Lane stalled")
+	v.See("[data-step=install] > .line", "Lane stalled")
+	v.See("[aria-label=Events] li:has(.warn)", "STALLED")
 
 	v.Use("[data-step=install] a", "Log")
 	v.See("[aria-label=Timeline]", "Stalled")

@@ -41,6 +41,9 @@ export const lastSeen = (status, stale) => (stale && ['WORKING', 'STALLED'].incl
 /** The verdicts that a lane can have while its run still counts as running. */
 export const troubles = ['STALLED', 'UNKNOWN'];
 
+/** @param {string} verdict */
+export const laneBadge = (verdict) => badge(verdict, `Lane ${verdict.toLowerCase()}`);
+
 /**
  * A run's state, which never hides that it is partial or has lanes in trouble.
  * @param {string} state
@@ -48,7 +51,7 @@ export const troubles = ['STALLED', 'UNKNOWN'];
  * @param {string[]} [verdicts]
  */
 export const outcome = (state, completion, verdicts = []) => h('span', { class: 'badges' },
-  badge(state), completion === 'partial' && badge('partial'), verdicts.map((verdict) => badge(verdict, `Lane ${verdict.toLowerCase()}`)));
+  badge(state), completion === 'partial' && badge('partial'), verdicts.map(laneBadge));
 
 /** @param {string | null | undefined} at */
 export const time = (at) => (at ? h('time', { datetime: at, title: at }, clock(at)) : '?');

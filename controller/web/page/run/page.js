@@ -64,7 +64,7 @@ function meters(run) {
 function eventFeed(events, total) {
   return card('Events', muted(total > events.length ? `the latest ${events.length} of ${amount(total)}` : amount(total)),
     events.length === 0 ? empty('Nothing has happened yet.') : scroller('Events', feed([...events].reverse().map((event) => ({
-      key: String(event.seq), at: event.at, state: event.data?.state, title: event.message,
+      key: String(event.seq), at: event.at, state: (event.event === 'lane-status' && event.data.status) || event.data?.state, title: event.message,
     })))));
 }
 

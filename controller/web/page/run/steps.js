@@ -2,18 +2,18 @@
 import { h } from '../lib/dom.js';
 import { amount, between, duration, joined, plural, visible } from '../lib/format.js';
 import { toJob, toLanes } from '../lib/links.js';
-import { badge, card, code, facts, muted, outcome, time, toneOf, troubles } from '../lib/parts.js';
+import { badge, card, code, facts, laneBadge, muted, outcome, time, toneOf, troubles } from '../lib/parts.js';
 import { controls } from './controls.js';
 import { checks, workFacts } from './work.js';
 
 /** A step with more lanes than this is folded, behind its counts. */
 const narrow = 6;
 
+/** @param {Api.RunStepStatus[]} steps */
+const laneTroubles = (steps) => troubles.filter((status) => steps.some((step) => step.lanes.some((lane) => lane.status === status)));
+
 /** @param {Api.RunStatus} run */
-export function runState(run) {
-  const running = run.steps.flatMap((step) => step.lanes).filter((lane) => lane.state === 'running');
-  return outcome(run.pausing ? 'pausing' : run.status, run.completion_state, troubles.filter((status) => running.some((lane) => lane.status === status)));
-}
+export const runState = (run) => outcome(run.pausing ? 'pausing' : run.status, run.completion_state, laneTroubles(run.steps));
 
 /** @param {Api.RunStatus} run */
 export function steps(run) {
@@ -31,7 +31,7 @@ function stepItem(run, step) {
   return h('li', { 'data-key': step.id, 'data-step': step.id },
     h('div', { class: 'line' },
       h('span', { class: 'badges' }, badge(step.state)), h('h3', {}, step.id), step.completion_state === 'partial' && badge('partial'),
-      step.lanes.some(failedAdvisory) && badge('failed', 'Advisory gate failed'), step.paused && badge('paused'), only && verdict(only), muted(about),
+      step.lanes.some(failedAdvisory) && badge('failed', 'Advisory gate failed'), step.paused && badge('paused'), laneTroubles([step]).map((status) => (only ? badge(status) : laneBadge(status))), muted(about),
       h('div', { class: 'controls' }, only && logLink(only), controls(step.verbs, { run, name: `step ${step.id}`, target: { step: step.id }, lane: step.lanes[0] }, 'small'))),
     h('div', { class: 'under' },
       (step.reason || only?.detail) && h('p', { class: 'muted' }, step.reason || only?.detail),
