@@ -85,7 +85,8 @@ func parseTCP(arg string) (string, error) {
 	name, port := "", arg
 	if address, named := strings.CutPrefix(arg, "//"); named {
 		parsed, err := url.Parse(arg)
-		if err != nil || parsed.Hostname() == "" || strings.ContainsAny(strings.TrimSuffix(address, "/"), "@/?#") {
+		if err != nil || parsed.Hostname() == "" || strings.ContainsAny(strings.TrimSuffix(address, "/"), "@/?#") ||
+			strings.ContainsAny(parsed.Hostname(), "[]") {
 			return "", errors.New("write tcp://NAME:PORT, with nothing else")
 		}
 		name, port = parsed.Hostname(), parsed.Port()
@@ -117,7 +118,7 @@ func (p Probe) StaysOn(hostname string) bool {
 	case KindCmd, KindFile, KindDir, KindSSH, KindWSMan, KindVM, KindGuestAgent:
 		return true
 	case KindTCP:
-		if name, _, _ = net.SplitHostPort(p.Arg); name == "" {
+		if name, _, _ = net.SplitHostPort(p.Arg); strings.HasPrefix(p.Arg, ":") {
 			name = hostname
 		}
 	case KindHTTP:

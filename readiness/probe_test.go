@@ -21,6 +21,7 @@ var goodProbes = map[string][2]string{
 }
 
 var badProbes = []string{
+	"tcp://]:1",
 	"", "cmd", "cmd: ", "file:", "ping:web", "ssh:web", "vm:", "cmd:a\x00", "cmd:\xff",
 	"tcp:0", "tcp:65536", "tcp:+1", "tcp:web:80", "tcp://web", "tcp://:80", "tcp://web:80/a", "tcp://u:hunter2@web:80",
 	"http:web", "http://", "http://web:0", "http://web#", "http://web#a..b", "http://web#[a,a]", "http://web#a|@pretty", `http://web#a\`,
