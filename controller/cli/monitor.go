@@ -32,16 +32,16 @@ Every launch has a monitor. ID is a monitor's id, or that of the job it watches.
 	}
 	cmd.AddCommand(
 		a.monitorAddCommand(), a.monitorListCommand(), a.monitorShowCommand(),
-		a.monitorVerb("cancel ID", "Stop watching; the work is not touched", func(ctx context.Context, s *monitor.Service, args []string) (monitor.Monitor, error) {
+		a.monitorVerb("cancel ID", "Stop watching; the work is not touched", "no longer watching", func(ctx context.Context, s *monitor.Service, args []string) (monitor.Monitor, error) {
 			return s.Cancel(ctx, args[0], userName())
 		}),
-		a.monitorVerb("retry ID", "Revive a monitor that is exhausted, gave up or cannot log in", func(ctx context.Context, s *monitor.Service, args []string) (monitor.Monitor, error) {
+		a.monitorVerb("retry ID", "Revive a monitor that is exhausted, gave up or cannot log in", "watching again", func(ctx context.Context, s *monitor.Service, args []string) (monitor.Monitor, error) {
 			return s.Retry(ctx, args[0], userName())
 		}),
-		a.monitorVerb("approve ID REQUEST", "Let a request's action run, once", func(ctx context.Context, s *monitor.Service, args []string) (monitor.Monitor, error) {
+		a.monitorVerb("approve ID REQUEST", "Let a request's action run, once", "approved", func(ctx context.Context, s *monitor.Service, args []string) (monitor.Monitor, error) {
 			return s.Approve(ctx, args[0], args[1], userName())
 		}),
-		a.monitorVerb("reject ID REQUEST", "Decline a request's action", func(ctx context.Context, s *monitor.Service, args []string) (monitor.Monitor, error) {
+		a.monitorVerb("reject ID REQUEST", "Decline a request's action", "rejected", func(ctx context.Context, s *monitor.Service, args []string) (monitor.Monitor, error) {
 			return s.Reject(ctx, args[0], args[1], userName())
 		}),
 	)
@@ -51,8 +51,8 @@ Every launch has a monitor. ID is a monitor's id, or that of the job it watches.
 // userName is for the history only, and proves nothing.
 func userName() string { return cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), "the user") }
 
-func (a *app) monitorVerb(use, short string, do func(context.Context, *monitor.Service, []string) (monitor.Monitor, error)) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: operands(strings.Fields(use)[1:]...), RunE: func(cmd *cobra.Command, args []string) error {
+func (a *app) monitorVerb(use, short, done string, do func(context.Context, *monitor.Service, []string) (monitor.Monitor, error)) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: operands(strings.Fields(use)[1:]...), RunE: func(_ *cobra.Command, args []string) error {
 		return a.withMonitors(nil, func(db *store.Store, monitors *monitor.Service) error {
 			changed, err := do(a.ctx, monitors, args)
 			if err != nil {
@@ -61,7 +61,7 @@ func (a *app) monitorVerb(use, short string, do func(context.Context, *monitor.S
 			if a.json {
 				a.printJSON(changed)
 			} else {
-				a.printf("%s: %s", changed.ID, map[string]string{"cancel": "no longer watching", "retry": "watching again", "approve": "approved", "reject": "rejected"}[cmd.Name()])
+				a.printf("%s: %s", changed.ID, done)
 			}
 			a.noteNoDaemon(db, !changed.NextCheck.IsZero())
 			return nil

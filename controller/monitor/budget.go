@@ -1,8 +1,6 @@
 package monitor
 
-import (
-	"time"
-)
+import "time"
 
 // nearShare is the share of a budget from which its end is near.
 const nearShare = 0.8

@@ -1,16 +1,19 @@
 package monitor
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"jobmon/controller"
 	"jobmon/controller/store"
+	"jobmon/internal/lab"
 )
 
 // edit changes a monitor as a daemon would.
@@ -116,5 +119,95 @@ func TestEveryMonitorsVariablesCountAsSecrets(t *testing.T) {
 	b.watch(run{}, "")
 	if refs, err := b.inheritedSecrets(t.Context()); err != nil || fmt.Sprint(refs) != "[env:GH_READ env:GH_WRITE]" {
 		t.Errorf("%v (%v)", refs, err)
+	}
+}
+
+func TestPatternsAsPeopleWriteThem(t *testing.T) {
+	b := newBed(t, "")
+	b.stop()
+	for _, c := range []struct{ output, pattern string }{{"ERROR", "|\n    ERROR\n"}, {"step 1\r\n\r\nERROR\r\n", "step 1 ERROR"}, {"null", "'null'"}} {
+		b.check(os.WriteFile(filepath.Join(b.store.Dir(), "output"), []byte(c.output), 0o600))
+		b.awaitStatus(b.add("source:\n  type: probe\n  reference: cmd:cat output\n  failed_when: "+c.pattern), controller.Failed, "failed_when")
+	}
+}
+
+func TestVerdictSeenAtRegistrationStands(t *testing.T) {
+	b := newBed(t, "")
+	b.stop()
+	flag := filepath.Join(b.store.Dir(), "flag")
+	b.check(os.WriteFile(flag, nil, 0o600))
+	id := b.add("source: {type: probe, reference: 'cmd:rm flag'}")
+	b.awaitStatus(id, controller.Done, "")
+	b.start()
+	if m := b.await(id, "the daemon's turn", func(m Monitor) bool { return len(m.History) > 2 }); m.Status != controller.Done {
+		t.Fatalf("DONE became %s", m.Status)
+	}
+	b.wantSaid(id, EventSettled)
+}
+
+// sourceFunc is a source for work that a test plays itself.
+type sourceFunc func(context.Context) Reading
+
+func (f sourceFunc) Observe(ctx context.Context, _ *Subject) (Reading, error) { return f(ctx), nil }
+
+func TestApprovalDoesNotWaitForASourceThatHangs(t *testing.T) {
+	b := newBed(t, "")
+	b.stop()
+	var hangs atomic.Bool
+	b.sources["played"] = sourceFunc(func(context.Context) Reading {
+		if hangs.Load() {
+			<-t.Context().Done()
+		}
+		return Reading{Status: controller.Done}
+	})
+	id := b.add("source: {type: played, reference: x}\nactions: {on_success: [{type: launch, command: [no-such-program]}]}")
+	b.start()
+	b.awaitState(id, Waiting)
+	hangs.Store(true)
+	b.await(id, "an old check", func(m Monitor) bool { return time.Since(m.CheckedAt) > 200*time.Millisecond })
+	b.approveNext(id)
+	b.await(id, "the action", func(m Monitor) bool { return count(m, eventActing) == 1 })
+}
+
+func TestApprovalIsNotUsedOnDoneWorkThatBeganAgain(t *testing.T) {
+	b := newBed(t, "")
+	b.stop()
+	status := controller.Done
+	b.sources["played"] = sourceFunc(func(context.Context) Reading { return Reading{Status: status} })
+	id := b.add("source: {type: played, reference: x}\nactions: {on_success: [{type: launch, command: [no-such-program]}]}")
+	b.start()
+	b.awaitState(id, Waiting)
+	b.stop()
+	status = controller.Working
+	b.await(id, "an old check", func(m Monitor) bool { return time.Since(m.CheckedAt) > 200*time.Millisecond })
+	b.approveNext(id)
+	b.start()
+	if m := b.await(id, "the answer's end", func(m Monitor) bool { return m.PastRequests[0].State != store.Answered }); m.PastRequests[0].State != store.Withdrawn {
+		t.Errorf("%v", eventsOf(m))
+	}
+}
+
+func TestSettingsOutlastAFaultInTheFile(t *testing.T) {
+	b := newBed(t, "")
+	hook, path := b.settings().Notifications.Webhook, filepath.Join(b.store.Dir(), "config.yaml")
+	b.stop()
+	b.check(os.WriteFile(path, []byte("notifications: ["), 0o600))
+	if got := b.settings().Notifications.Webhook; got != hook || hook == "" {
+		t.Errorf("the webhook was %q, and is %q", hook, got)
+	}
+	b.check(os.WriteFile(path, []byte("notifications: {desktop: true}"), 0o600))
+	lab.Eventually(t, "the mended file", func() bool { return b.settings().Notifications.Desktop })
+}
+
+func TestRunningRemedyIsWaitedForHoweverLateItBegan(t *testing.T) {
+	b := newBed(t, "")
+	b.stop()
+	id, _ := b.watch(run{}, "")
+	m := b.edit(id, func(t *turn) {
+		t.Act = &act{Proposal: Proposal{Action: Action{Type: ActionCommand}}, Since: time.Now().Add(-time.Hour)}
+		b.concludeJob(t.record, "local", controller.Status{Status: controller.Working}, nil, true)(t)
+	})
+	if m.State != Acting {
+		t.Errorf("it is %s", m.State)
 	}
 }

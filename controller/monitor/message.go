@@ -66,6 +66,7 @@ func (t *turn) say(event, news, nextStep string) bool {
 	return true
 }
 
+// announce tells the owner, and note only the history.
 func (t *turn) announce(event, news, nextStep, request string) {
 	if t.Quiet {
 		return

@@ -8,11 +8,8 @@
 package monitor
 
 import (
-	"fmt"
 	"log/slog"
 	"maps"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -47,8 +44,8 @@ type Service struct {
 
 	configMu    sync.Mutex
 	config      *config.Config
-	configStamp string
-	configRead  time.Time
+	configFault string
+	configRetry time.Time
 }
 
 // New returns a service that resolves hosts' names as the controller does. It touches nothing.
@@ -65,6 +62,9 @@ func New(db *store.Store, api *controller.Controller, options Options) *Service 
 	return s
 }
 
+// Pool holds the monitors' connections, for other work in the process to share.
+func (s *Service) Pool() *hosts.Pool { return s.pool }
+
 // Close ends the connections to hosts.
 func (s *Service) Close() { s.pool.CloseIdle(0) }
 
@@ -72,20 +72,18 @@ func (s *Service) Close() { s.pool.CloseIdle(0) }
 func (s *Service) settings() *config.Config {
 	s.configMu.Lock()
 	defer s.configMu.Unlock()
-	if time.Since(s.configRead) < 100*time.Millisecond {
+	if time.Now().Before(s.configRetry) {
 		return s.config
 	}
-	path, stamp := filepath.Join(s.api.Options().ConfigDir, config.FileName), ""
-	if info, err := os.Stat(path); err == nil {
-		stamp = fmt.Sprint(info.ModTime(), info.Size())
+	loaded, err := s.api.Config()
+	if err == nil {
+		s.config, s.configFault = loaded, ""
+		return loaded
 	}
-	if s.configRead = time.Now(); stamp != s.configStamp {
-		s.configStamp = stamp
-		if loaded, err := config.Load(path); err != nil {
-			s.log.Error("keeping the earlier settings", "error", err)
-		} else {
-			s.config = loaded
-		}
+	if err.Error() != s.configFault {
+		s.log.Error("keeping the earlier settings", "error", err)
 	}
+	// A file with a fault is parsed at each call, and every check makes one.
+	s.configFault, s.configRetry = err.Error(), time.Now().Add(time.Second)
 	return s.config
 }

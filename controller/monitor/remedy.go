@@ -98,20 +98,37 @@ func (t *turn) withdraw() {
 	}
 }
 
-// approvedUnseen reports whether the request is approved, but the work has not
-// been looked at lately, and may have moved on.
-func (t *turn) approvedUnseen() bool {
-	now, onGitHub := t.tx.Now, t.Spec.Source.Type == TypeGitHub
-	// Only on GitHub can work that is DONE begin again.
-	if now.Sub(t.Checked) <= time.Duration(t.Spec.Every) || now.Sub(t.Confirmed) < confirmedFor || t.Trigger == controller.Done && !onGitHub {
-		return false
+// answered returns the monitor's request, if a person has answered it.
+func (t *turn) answered() (request store.Request, ok bool) {
+	if t.Request == "" {
+		return request, false
 	}
 	request, err := t.tx.Request(subjectOf(t.id), t.Request)
-	if t.keep(err); request.State != store.Answered {
+	t.keep(err)
+	return request, request.State == store.Answered
+}
+
+// verdictIsFinal reports whether no later check could overturn the episode. A
+// run can be started again, and a probe that failed can recover.
+func (r *record) verdictIsFinal() bool {
+	switch r.Spec.Source.Type {
+	case TypeJob, TypeProcess:
+		return r.Trigger.Settled()
+	case TypeProbe:
+		return r.Trigger == controller.Done
+	}
+	return false
+}
+
+// needsConfirming reports whether an answer approves something for work that
+// has not been looked at lately, and may have moved on.
+func (t *turn) needsConfirming(request store.Request) bool {
+	now := t.tx.Now
+	if now.Sub(t.Checked) <= time.Duration(t.Spec.Every) || now.Sub(t.Confirmed) < confirmedFor || t.verdictIsFinal() {
 		return false
 	}
 	proposal, approved := t.decode(request)
-	return approved && (!onGitHub || proposal.Type != ActionRerun) // that one looks for itself
+	return approved && (t.Spec.Source.Type != TypeGitHub || proposal.Type != ActionRerun) // that one looks for itself
 }
 
 func (t *turn) decode(request store.Request) (proposal Proposal, approved bool) {
@@ -127,13 +144,9 @@ func (t *turn) actCanWait() bool {
 	return t.Act.Started && (len(t.Chores) > 0 || checkIsDue && !t.Act.Waited)
 }
 
-// useAnswer spends the answer to the monitor's request, if there is one.
-func (t *turn) useAnswer() bool {
-	request, err := t.tx.Request(subjectOf(t.id), t.Request)
-	if t.keep(err); request.State != store.Answered {
-		return false
-	}
-	_, err = t.tx.Use(subjectOf(t.id), request.ID)
+// useAnswer spends the answer to the monitor's request.
+func (t *turn) useAnswer(request store.Request) {
+	_, err := t.tx.Use(subjectOf(t.id), request.ID)
 	t.keep(err)
 	proposal, approved := t.decode(request)
 	if t.Request, t.Confirmed = "", (time.Time{}); approved {
@@ -142,7 +155,6 @@ func (t *turn) useAnswer() bool {
 	} else if proposal.Remedy && !proposal.Advised {
 		t.Declined = true
 	}
-	return true
 }
 
 // acted closes the act. A pin is that of a new attempt to follow.

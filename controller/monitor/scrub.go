@@ -103,10 +103,7 @@ func (s *Spec) secrets() []secret.Ref {
 }
 
 func (s scrubber) line(text string) string {
-	if len(s) > 0 {
-		text = secret.Redact(text, s...)
-	}
-	return marker.OneLine(text, maxDetail)
+	return marker.OneLine(secret.Redact(text, s...), maxDetail)
 }
 
 // output returns the last bytes of a program's output, also without what only looks like a secret.

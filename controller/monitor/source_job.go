@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -137,9 +138,7 @@ func (s jobSource) again(ctx context.Context, subject *Subject) (controller.Job,
 	need("uploads", evidence.Observation.Job.Uploads != "") // the spec does not list a script that was sent unasked
 	need("secrets", len(spec.SecretNames) > 0)
 	need("another account", spec.Sudo || spec.RunAs != "")
-	for _, probe := range append(job.Verify, job.Progress) {
-		need("a probe that the controller runs", probe != "" && !runsOnHost(probe))
-	}
+	need("a probe that the controller runs", slices.ContainsFunc(job.Verify, runsOnController) || job.Progress != "" && runsOnController(job.Progress))
 	if len(needs) > 0 {
 		return job, fmt.Errorf("a job with %s %w", strings.Join(needs, " and "), errNoRerun)
 	}

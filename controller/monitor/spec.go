@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -211,12 +210,19 @@ func (f *specFile) completeProbe() error {
 	if err := f.completeHost("local"); err != nil {
 		return err
 	}
-	for key, pattern := range map[string]string{"done_when": f.Source.DoneWhen, "failed_when": f.Source.FailedWhen} {
-		if _, err := regexp.Compile(pattern); err != nil {
-			return f.fault(key, "%w", err)
-		}
+	source := &f.Source
+	return cmp.Or(f.completePattern("done_when", &source.DoneWhen), f.completePattern("failed_when", &source.FailedWhen), f.settleProbe("reference", &source.Reference))
+}
+
+// completePattern drops the line end of a YAML block, with which no token would match.
+func (f *specFile) completePattern(key string, pattern *string) error {
+	if *pattern = strings.TrimRight(*pattern, "\n"); strings.Contains(*pattern, "\n") {
+		return f.fault(key, "write it on one line: a token's lines are joined by spaces")
 	}
-	return f.settleProbe("reference", &f.Source.Reference)
+	if _, err := wholeToken(*pattern); err != nil {
+		return f.fault(key, "%w", err)
+	}
+	return nil
 }
 
 // settleProbe checks a probe, and ties one of this machine to the spec's directory.

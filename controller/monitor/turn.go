@@ -48,7 +48,7 @@ func (r *record) take(reading Reading, now time.Time) {
 		r.Began, r.Doubtful = reading.Began, false
 	}
 	if reading.timed {
-		r.time(&reading, now)
+		r.judgeProgress(&reading, now)
 	}
 	if reading.Status != controller.Unknown {
 		r.Blind = time.Time{}
@@ -58,7 +58,8 @@ func (r *record) take(reading Reading, now time.Time) {
 	r.Reading, r.Checked = reading, now
 }
 
-func (r *record) time(reading *Reading, now time.Time) {
+// judgeProgress calls the work STALLED if its token has not advanced for too long.
+func (r *record) judgeProgress(reading *Reading, now time.Time) {
 	token := crc32.ChecksumIEEE([]byte(reading.Progress))
 	if !slices.Contains(r.Tokens, token) {
 		// The first token is no advance: nobody saw what came before it.
@@ -165,6 +166,7 @@ func (t *turn) react() {
 	}
 }
 
+// open begins the episode of the latest reading. Only an attempt's first of its kind has chores and sequels.
 func (t *turn) open(first bool) {
 	t.closeEpisode()
 	t.Trigger, t.Since, t.Declined = t.Reading.Status, t.tx.Now, t.Reading.Canceled
@@ -199,6 +201,7 @@ func (r *record) deadlines() (soft, hard, unhealthy time.Time) {
 		after(r.Blind, time.Duration(cmp.Or(limits.Unhealthy, limits.Stalled, defaultStalled)))
 }
 
+// mindDeadlines speaks of each deadline that the latest check has passed.
 func (t *turn) mindDeadlines() {
 	passed := func(deadline time.Time) bool { return !deadline.IsZero() && !t.Checked.Before(deadline) }
 	soft, hard, unhealthy := t.deadlines()

@@ -47,6 +47,7 @@ type scheduler struct {
 	finished chan *claim
 }
 
+// A claim is one monitor on its way through one task.
 type claim struct {
 	id, lane string
 	urgent   bool

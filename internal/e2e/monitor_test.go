@@ -196,6 +196,36 @@ func TestUploadedScriptIsNeverRerunFromAnotherFile(t *testing.T) {
 	}
 }
 
+func TestLaunchesRerunListsBothJobs(t *testing.T) {
+	t.Parallel()
+	target := Local(t)
+	w, model := newWatcher(t, target), monitortest.NewModel(t, `{"action": "rerun"}`)
+	w.Configure("advisor: {enabled: true, model: m, url: " + model.URL + "/v1}")
+	w.daemon()
+	first := w.Launch(target, []string{"sh", "-c", "mkdir tried && exit 1; until test -e go; do sleep 0.1; done"}, "--dir", w.Dir)
+	id := w.awaitState(first, monitor.Waiting).ID
+	w.approveNext(id)
+	second := w.await(id, "the rerun", func(m monitor.Monitor) bool { return m.Attempt == 2 }).Reference
+	w.Run("list").OK().Says(first+` .*FAILED`, second+` .*WORKING`)
+	w.Run("rm", target.Host, first).OK()
+	w.WriteFile("go", "")
+	if m := w.await(id, "the end", func(m monitor.Monitor) bool { return !m.EndedAt.IsZero() }); m.Status != controller.Done {
+		t.Errorf("removing the first job left the monitor %s and %s", m.State, m.Status)
+	}
+}
+
+func TestExitFileInAHostsHome(t *testing.T) {
+	t.Parallel()
+	target := OpenSSH(t, lab.SSHOptions{})
+	w, gate := newWatcher(t, target), target.NewPath()
+	pid := target.AwaitStart(t, w.Launch(target, target.Job("await", gate))).Command
+	id := w.add("source: {type: process, reference: %s/%d, exit_file: ~/exit code}", target.Host, pid)
+	target.Put(t, target.Join(target.Home, "exit code"), "7\r\n")
+	target.Touch(t, gate)
+	w.daemon()
+	w.await(id, "the exit code", func(m monitor.Monitor) bool { return m.Detail == "exit 7" })
+}
+
 func TestVerdictComesWhileARemedyRuns(t *testing.T) {
 	t.Parallel()
 	target := Local(t)

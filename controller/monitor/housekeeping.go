@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"jobmon/controller/store"
@@ -18,6 +19,7 @@ const (
 	idleAfter = 2 * time.Minute
 )
 
+// keepHouse takes in the spool, closes idle connections and deletes old monitors.
 func (s *Service) keepHouse(ctx context.Context) error {
 	for pruned := (time.Time{}); ctx.Err() == nil; pause.For(ctx, spoolPoll) {
 		if err := s.takeIn(ctx); err != nil {
@@ -41,11 +43,14 @@ func (s *Service) prune(ctx context.Context, before time.Time) error {
 		ids, err = store.Select(tx, store.Itself[string], `SELECT id FROM monitors WHERE ended_at < ?`, store.Time(&before))
 		return err
 	})
-	for ; err == nil && len(ids) > 0; ids = ids[min(len(ids), maxBatch):] {
+	for batch := range slices.Chunk(ids, maxBatch) {
+		if err != nil {
+			break
+		}
 		err = s.store.Write(ctx, func(tx *store.Tx) error {
 			// One may have been revived meanwhile.
 			deleted, err := store.Select(tx, store.Itself[string], `DELETE FROM monitors WHERE id IN (SELECT value FROM json_each(?)) AND ended_at < ? RETURNING id`,
-				store.JSON(ids[:min(len(ids), maxBatch)]), store.Time(&before))
+				store.JSON(batch), store.Time(&before))
 			for _, id := range deleted {
 				if err == nil {
 					err = tx.Forget(subjectOf(id))
