@@ -70,10 +70,10 @@ func (s *Store) pendingMigrations(tx *Tx) (latest int, pending []string, err err
 	switch {
 	case err != nil:
 		return 0, nil, err
-	case version > len(names):
-		return 0, nil, &UnusableError{Path: s.path, Newer: true, Cause: fmt.Sprintf("schema %d; this one knows %d", version, len(names))}
 	case version < 0 || application != applicationID && (objects > 0 || version > 0):
 		return 0, nil, &UnusableError{Path: s.path, Cause: "it holds another program's data"}
+	case version > len(names):
+		return 0, nil, &UnusableError{Path: s.path, Newer: true, Cause: fmt.Sprintf("schema %d; this one knows %d", version, len(names))}
 	}
 	return len(names), names[version:], nil
 }

@@ -137,6 +137,7 @@ func TestUnusableDatabaseIsNamedAndKept(t *testing.T) {
 	}{
 		{"newer version", newer},
 		{"another program", altered(`PRAGMA application_id = 7`)},
+		{"another program", altered(`PRAGMA application_id = 7; PRAGMA user_version = 99`)},
 		{"damaged", bytes.Repeat([]byte("not a database "), 500)},
 		{"damaged", newer[:5000]},
 		{"damaged", []byte("x")},
