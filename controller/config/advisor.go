@@ -35,13 +35,21 @@ func (a *Advisor) complete(dir string) *fault {
 // CheckAPIURL refuses the base URL of an API if a credential would not be safe
 // with it. The error completes a sentence, and does not repeat the URL.
 func CheckAPIURL(text string) error {
-	address, err := url.Parse(text)
-	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" ||
-		address.User != nil || strings.ContainsAny(text, "?#") {
+	address := webURL(text)
+	if address == nil || strings.ContainsAny(text, "?#") {
 		return errors.New("must be an https URL with no user, password or query")
 	}
 	if name := address.Hostname(); address.Scheme == "http" && !strings.EqualFold(name, "localhost") && !net.ParseIP(name).IsLoopback() {
 		return errors.New("must be https: plain http is allowed only on loopback")
 	}
 	return nil
+}
+
+// webURL returns nil unless the text is an http or https URL with no user or password.
+func webURL(text string) *url.URL {
+	address, err := url.Parse(text)
+	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" || address.User != nil {
+		return nil
+	}
+	return address
 }

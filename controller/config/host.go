@@ -90,7 +90,7 @@ func checkAddress(address string) error {
 // loginName returns how the host is logged in to, in readiness's words.
 func (h *Host) loginName() string {
 	switch address := strings.ToLower(h.Address); {
-	case address == "local":
+	case h.Address == "local":
 		return readiness.LocalLogin
 	case strings.HasPrefix(address, "winrm://"), strings.HasPrefix(address, "winrms://"):
 		return readiness.KindWSMan
