@@ -22,7 +22,8 @@ type lineReader struct {
 }
 
 func (r *lineReader) read(piece []byte) {
-	last := max(bytes.LastIndexByte(piece, '\n'), bytes.LastIndexByte(piece, '\r'))
+	last := bytes.LastIndexByte(piece, '\n')
+	last += 1 + bytes.LastIndexByte(piece[last+1:], '\r')
 	if last >= 0 {
 		first := bytes.IndexAny(piece, "\r\n")
 		r.keep(piece[:first])
