@@ -1,6 +1,7 @@
 package logtext
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -51,5 +52,50 @@ func FuzzOutputCannotSteerATerminalOrPassForAMarker(f *testing.F) {
 				t.Fatalf("shown as %q", line)
 			}
 		}
+	})
+}
+
+func TestPlainTextIsToldAtEveryPlace(t *testing.T) {
+	for value := range 256 {
+		for at := range 19 {
+			for _, fill := range []string{" ", "~"} {
+				text := []byte(strings.Repeat(fill, 19))
+				if text[at] = byte(value); isPlain(text) != (value >= ' ' && value <= '~') {
+					t.Fatalf("wrong about %q", text)
+				}
+			}
+		}
+	}
+}
+
+// A line in two records takes the long way through a Reader.
+func FuzzALineLooksTheSameWholeOrInPieces(f *testing.F) {
+	for _, rest := range []string{"", " plain line, longer than a word", "\ttab", "\x1b[1mbold", "é", "\r", "\x7f"} {
+		f.Add(rest)
+	}
+	f.Fuzz(func(t *testing.T, rest string) {
+		if len(rest) > marker.MaxText/2 {
+			t.Skip("a long line is cut where its records are")
+		}
+		if whole, joined := shown(false, "a"+rest+"\n"), shown(false, "a", rest+"\n"); whole != joined {
+			t.Fatalf("%q, but in pieces %q", whole, joined)
+		}
+	})
+}
+
+func FuzzJSONIsAsTheLibraryWritesIt(f *testing.F) {
+	f.Add("\"quoted\" \\ <a>&\ttab é\u2028\xff\x00\x7f\x1b[0m\nopen")
+	f.Fuzz(func(t *testing.T, output string) {
+		reader := Reader{Emit: func(line Line) {
+			var want strings.Builder
+			encoder := json.NewEncoder(&want)
+			encoder.SetEscapeHTML(false)
+			if err := encoder.Encode(line); err != nil || string(line.AppendJSON(nil)) != want.String() {
+				t.Fatalf("got %s, want %s: %v", line.AppendJSON(nil), &want, err)
+			}
+		}}
+		reader.Read(marker.AppendOutput(nil, time.Now(), marker.Stderr, []byte(output)))
+		reader.Read([]byte(output)) // a host may send any time and note
+		reader.Flush(true)
 	})
 }
