@@ -3,11 +3,10 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
+	"sync"
 	"time"
 
 	"jobmon/controller/link"
-	"jobmon/internal/pause"
 	"jobmon/marker"
 )
 
@@ -20,6 +19,12 @@ type LogOptions struct {
 	// OnlyMarks keeps only the agent's records other than heartbeats. The host
 	// sends nothing else.
 	OnlyMarks bool
+	// Raw gives the job's output as Chunk.Raw, and no records, which is quicker.
+	// It implies OnlyOutput.
+	Raw bool
+	// Reuse promises that emit keeps none of a chunk's bytes, so that a later
+	// chunk may have its memory.
+	Reuse bool
 	// Offset begins at the Next of an earlier chunk.
 	Offset int64
 	// Follow goes on to the verdict.
@@ -31,6 +36,8 @@ type LogOptions struct {
 // A Chunk is some whole records of a log.
 type Chunk struct {
 	Records []byte
+	// Raw stands in for them with LogOptions.Raw.
+	Raw marker.Raw
 	// Next is the offset after them, and Size the log's length.
 	Next, Size int64
 	// CodePage is for package logtext.
@@ -54,8 +61,9 @@ func (h *Host) Logs(ctx context.Context, job string, options LogOptions, emit fu
 		return status, err
 	}
 	status = Classify(Evidence{Host: h.Name(), Observation: o, At: time.Now()})
-	reader := &logReader{host: h, codePage: o.State.CodePage, request: marker.LogRequest{
-		Job: o.Job.Spec.ID, Offset: options.Offset, Last: options.Last, OnlyOutput: options.OnlyOutput, OnlyMarks: options.OnlyMarks,
+	reader := &logReader{mending: h.call, connected: h.ifConnected, codePage: o.State.CodePage, request: marker.LogRequest{
+		Job: o.Job.Spec.ID, Offset: options.Offset, Last: options.Last,
+		OnlyOutput: options.OnlyOutput || options.Raw, OnlyMarks: options.OnlyMarks, Raw: options.Raw,
 	}}
 	// The next chunk is fetched while the last is written.
 	ctx, stop := context.WithCancel(ctx)
@@ -70,7 +78,7 @@ func (h *Host) Logs(ctx context.Context, job string, options LogOptions, emit fu
 	go func() {
 		defer close(chunks)
 		if options.Follow && o.Live() {
-			status, err = reader.follow(ctx, view, options.Report)
+			status, err = view.followLog(ctx, reader, options.Report)
 		}
 		if err == nil && (!options.Follow || status.StartedAt != nil && status.LastKnown == nil) {
 			err = reader.readToEnd(ctx)
@@ -82,6 +90,10 @@ func (h *Host) Logs(ctx context.Context, job string, options LogOptions, emit fu
 			if emitErr = emit(chunk); emitErr != nil {
 				stop()
 			}
+		}
+		if options.Reuse {
+			marker.Recycle(chunk.Records)
+			marker.Recycle(chunk.Raw)
 		}
 	}
 	if emitErr != nil {
@@ -108,75 +120,23 @@ func (v *view) awaitJob(ctx context.Context, report func(Status)) (*marker.Obser
 	return v.find(ctx)
 }
 
-type logReader struct {
-	host     *Host
-	request  marker.LogRequest
-	size     link.ChunkSize
-	codePage uint32
-	emit     func(Chunk)
+// ifConnected is once, for a caller that must not be the one to reconnect.
+func (h *Host) ifConnected(ctx context.Context, call *link.Call) (*link.Answer, error) {
+	if !h.link.Connected() {
+		return nil, errors.New("not connected")
+	}
+	return h.once(ctx, call)
 }
 
-// read fetches and emits the next chunk. The offset moves only with a chunk
-// that has arrived whole.
-func (r *logReader) read(ctx context.Context, send func(context.Context, *link.Call) (*link.Answer, error), wait time.Duration) (chunk Chunk, moved bool, err error) {
-	request := r.request
-	request.Limit, request.Wait = r.size.Bytes(), wait
-	request.Compress = r.size.SlowLink()
-	done := r.size.Time()
-	answer, err := send(ctx, &link.Call{Request: marker.Request{Log: &request}, Patience: wait + workPatience})
-	if err != nil {
-		return Chunk{}, false, err
-	}
-	done(int(min(answer.Log.Next-request.Offset, marker.MaxBody)))
-	if request.Compress {
-		if answer.Body, err = marker.Decompress(answer.Body); err != nil {
-			return Chunk{}, false, fmt.Errorf("the log came damaged: %w", err)
-		}
-	}
-	chunk = Chunk{Records: answer.Body, Next: answer.Log.Next, Size: answer.Log.Size, CodePage: r.codePage}
-	r.request.Offset, r.request.Epochs, r.request.Last = chunk.Next, answer.Log.Epochs, nil
-	if len(chunk.Records) > 0 {
-		r.emit(chunk)
-	}
-	return chunk, chunk.Next != request.Offset, ctx.Err()
-}
-
-// readToEnd stops at the length that the log had when it began.
-func (r *logReader) readToEnd(ctx context.Context) error {
-	for end := int64(-1); ; {
-		chunk, moved, err := r.read(ctx, r.host.call, 0)
-		if end < 0 {
-			end = chunk.Size
-		}
-		if err != nil || !moved || chunk.Next >= end {
-			return err
-		}
-	}
-}
-
-// follow reads the log for as long as the view follows the job. It leaves
-// reconnecting to the view, so that the host sees one client's pace.
-func (r *logReader) follow(ctx context.Context, view *view, report func(Status)) (Status, error) {
+// followLog reads the log for as long as the view follows the job.
+func (v *view) followLog(ctx context.Context, reader *logReader, report func(Status)) (Status, error) {
 	reading, stop := context.WithCancel(ctx)
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		send := func(ctx context.Context, call *link.Call) (*link.Answer, error) {
-			if !r.host.link.Connected() {
-				return nil, errors.New("not connected")
-			}
-			return r.host.once(ctx, call)
-		}
-		for wait := time.Duration(0); reading.Err() == nil; wait = longestPoll {
-			if _, _, err := r.read(reading, send, wait); err != nil {
-				pause.For(reading, 100*time.Millisecond)
-			}
-		}
-	}()
-	defer func() { <-ended }()
+	var following sync.WaitGroup
+	following.Go(func() { reader.follow(reading) })
+	defer following.Wait()
 	defer stop()
 	if report == nil {
 		report = func(Status) {}
 	}
-	return view.follow(ctx, report)
+	return v.follow(ctx, report)
 }

@@ -7,22 +7,37 @@ import (
 	"io"
 )
 
-// Compress deflates a frame's body, as fast as may be.
-func Compress(body []byte) []byte {
-	var compressed bytes.Buffer
-	// The level is valid, and a Buffer takes all.
-	writer, _ := flate.NewWriter(&compressed, flate.BestSpeed)
-	_, _ = writer.Write(body)
+// Compress deflates a frame's body at one of package flate's levels. It
+// returns the body itself, and false, if that would save little.
+func Compress(body []byte, level int) ([]byte, bool) {
+	const worthwhile = 4 << 10
+	if level == flate.NoCompression || len(body) < worthwhile {
+		return body, false
+	}
+	compressed := bytes.NewBuffer(make([]byte, 0, len(body)/3))
+	writer, err := flate.NewWriter(compressed, level)
+	if err != nil {
+		return body, false
+	}
+	_, _ = writer.Write(body) // a Buffer takes all
 	_ = writer.Close()
-	return compressed.Bytes()
+	if compressed.Len() > len(body)-len(body)/16 {
+		return body, false
+	}
+	return compressed.Bytes(), true
 }
 
-// Decompress undoes Compress, for a body of at most MaxBody.
-func Decompress(compressed []byte) ([]byte, error) {
-	body := bytes.NewBuffer(make([]byte, 0, 4*len(compressed)))
-	n, err := body.ReadFrom(io.LimitReader(flate.NewReader(bytes.NewReader(compressed)), MaxBody+1))
-	if err == nil && n > MaxBody {
-		err = errors.New("it is larger than the limit")
+// Decompress undoes Compress, for a body that had that size.
+func Decompress(compressed []byte, size int) ([]byte, error) {
+	if size < 0 || size > MaxBody {
+		return nil, errors.New("it is larger than the limit")
 	}
-	return body.Bytes(), err
+	body, reader := newBody(size), flate.NewReader(bytes.NewReader(compressed))
+	if _, err := io.ReadFull(reader, body); err != nil {
+		return nil, err
+	}
+	if _, err := io.ReadFull(reader, make([]byte, 1)); !errors.Is(err, io.EOF) {
+		return nil, errors.New("it does not end at its stated size")
+	}
+	return body, nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"time"
 )
 
 // A frame is the magic, the frame version, four big-endian 32-bit numbers (the
@@ -29,19 +30,33 @@ type Frame struct {
 	ID   uint32
 	Head json.RawMessage
 	Body []byte
+	// Transit is how long it took to read, once it had begun to come.
+	Transit time.Duration
 }
 
-// WriteFrame sends one frame in one Write.
+// WriteFrame sends one frame, without copying its body.
 func WriteFrame(w io.Writer, id uint32, head any, body []byte) error {
-	frame, err := EncodeFrame(id, head, body)
+	start, err := startOfFrame(id, head, body)
 	if err == nil {
-		_, err = w.Write(frame)
+		_, err = w.Write(start)
+	}
+	if err == nil && len(body) > 0 {
+		_, err = w.Write(body)
 	}
 	return err
 }
 
 // EncodeFrame returns the bytes of a frame.
 func EncodeFrame(id uint32, head any, body []byte) ([]byte, error) {
+	start, err := startOfFrame(id, head, body)
+	if err != nil {
+		return nil, err
+	}
+	return append(start, body...), nil
+}
+
+// startOfFrame returns all that comes before the body.
+func startOfFrame(id uint32, head any, body []byte) ([]byte, error) {
 	encoded, err := json.Marshal(head)
 	if err != nil {
 		return nil, err
@@ -49,13 +64,13 @@ func EncodeFrame(id uint32, head any, body []byte) ([]byte, error) {
 	if len(encoded) > MaxBody || len(body) > MaxBody {
 		return nil, fmt.Errorf("message is larger than the limit of %d MiB", MaxBody>>20)
 	}
-	frame := make([]byte, 0, frameHeader+len(encoded)+len(body))
+	frame := make([]byte, 0, frameHeader+len(encoded))
 	frame = append(append(frame, frameMagic...), frameVersion)
 	frame = binary.BigEndian.AppendUint32(frame, id)
 	frame = binary.BigEndian.AppendUint32(frame, uint32(len(encoded)))
 	frame = binary.BigEndian.AppendUint32(frame, uint32(len(body)))
 	frame = binary.BigEndian.AppendUint32(frame, checksum(frame[len(frameMagic):], encoded, body))
-	return append(append(frame, encoded...), body...), nil
+	return append(frame, encoded...), nil
 }
 
 // ReadFrame returns the next frame, passing over any text before it.
@@ -75,14 +90,19 @@ func ReadFrame(r *bufio.Reader) (Frame, error) {
 	if headLen > MaxBody || bodyLen > MaxBody {
 		return Frame{}, errors.New("frame is larger than the limit")
 	}
-	content := make([]byte, headLen+bodyLen)
-	if _, err := io.ReadFull(r, content); err != nil {
-		return Frame{}, err
+	frame, began := Frame{ID: number(0), Head: make([]byte, headLen), Body: newBody(int(bodyLen))}, time.Now()
+	for _, part := range [][]byte{frame.Head, frame.Body} {
+		if _, err := io.ReadFull(r, part); errors.Is(err, io.EOF) {
+			return Frame{}, io.ErrUnexpectedEOF
+		} else if err != nil {
+			return Frame{}, err
+		}
 	}
-	if checksum(header[:len(header)-4], content) != number(3) {
+	frame.Transit = time.Since(began)
+	if checksum(header[:len(header)-4], frame.Head, frame.Body) != number(3) {
 		return Frame{}, errors.New("frame was damaged on the way")
 	}
-	return Frame{ID: number(0), Head: content[:headLen], Body: content[headLen:]}, nil
+	return frame, nil
 }
 
 // ReadHead reads the next frame's head into a value.

@@ -173,21 +173,36 @@ type LogRequest struct {
 	// not count, nor with OnlyOutput do the agent's other records.
 	Last       *int `json:"last,omitempty"`
 	OnlyOutput bool `json:"only_output,omitempty"`
-	// Compress asks for the records as Compress makes them.
-	Compress bool `json:"compress,omitempty"`
+	// Ahead is set if the offset may be inside a record, with which the reply
+	// then begins. Limit still counts from the offset.
+	Ahead bool `json:"ahead,omitempty"`
+	// Compress is a level for Compress.
+	Compress int `json:"compress,omitempty"`
+	// Raw asks for Raw output in place of records.
+	Raw bool `json:"raw,omitempty"`
 	// OnlyMarks leaves output and heartbeats out of the reply.
 	OnlyMarks bool `json:"only_marks,omitempty"`
-	Limit     int  `json:"limit"`
+	// Limit is how much of the log is read.
+	Limit int `json:"limit"`
 	// Wait holds the reply back for at most this long while there is nothing new.
 	Wait time.Duration `json:"wait_ns,omitempty"`
 }
 
-// LogReply says where the next read begins.
+// Span is Limit within what a record needs and a frame can hold.
+func (r *LogRequest) Span() int { return min(max(r.Limit, MaxRecord), MaxBody/4) }
+
+// MaxReply bounds the reply's body. UTF-16 may take twice the room of its record.
+func (r *LogRequest) MaxReply() int { return 2 * (r.Span() + MaxRecord) }
+
+// LogReply says which part of the log was read.
 type LogReply struct {
+	From   int64 `json:"from"`
 	Next   int64 `json:"next"`
 	Epochs int   `json:"epochs"`
 	// Size is the log's length before the read.
 	Size int64 `json:"size"`
+	// Inflated is set if the body is compressed, to the size that it had.
+	Inflated int `json:"inflated,omitempty"`
 }
 
 // ListRequest observes jobs, newest first, beginning after the one with id After.

@@ -93,38 +93,45 @@ func AppendNote(log []byte, at time.Time, text string) []byte {
 func Records(log []byte) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		for line := range bytes.Lines(log) {
-			if record, ok := parseRecord(line); ok && !yield(record) {
+			text, kind, wide := parseRecord(line)
+			if kind != noRecord && !yield(Record{Time: line[:tagAt-1], Source: sources[kind], Text: text, Wide: wide}) {
 				return
 			}
 		}
 	}
 }
 
-func parseRecord(line []byte) (Record, bool) {
+// A recordKind is a Source in a form that is quick to compare.
+type recordKind uint8
+
+const (
+	stdoutRecord recordKind = iota
+	stderrRecord
+	agentRecord
+	noRecord
+)
+
+var sources = [...]Source{stdoutRecord: Stdout, stderrRecord: Stderr, agentRecord: Agent}
+
+// parseRecord runs for every line of a log, so its results fit in registers.
+func parseRecord(line []byte) (text []byte, kind recordKind, wide bool) {
 	if len(line) <= headerLen || line[len(line)-1] != '\n' || line[tagAt-2] != 'Z' {
-		return Record{}, false
+		return nil, noRecord, false
 	}
-	record := Record{Time: line[:tagAt-1], Text: line[headerLen:]}
 	switch string(line[tagAt:headerLen]) {
-	case "out| ":
-		record.Source = Stdout
-	case "err| ":
-		record.Source = Stderr
+	case "out| ", "out+ ", "OUT| ", "OUT+ ":
+		kind = stdoutRecord
+	case "err| ", "err+ ", "ERR| ", "ERR+ ":
+		kind = stderrRecord
 	case "job: ":
-		record.Source = Agent
-	case "out+ ":
-		record.Source, record.Text = Stdout, record.Text[:len(record.Text)-1]
-	case "err+ ":
-		record.Source, record.Text = Stderr, record.Text[:len(record.Text)-1]
-	case "OUT| ", "ERR| ", "OUT+ ", "ERR+ ":
-		record.Source, record.Wide = Source(line[tagAt:headerLen-2]).Plain(), true
-		if line[headerLen-2] == '+' {
-			record.Text = record.Text[:len(record.Text)-1]
-		}
+		kind = agentRecord
 	default:
-		return Record{}, false
+		return nil, noRecord, false
 	}
-	return record, true
+	if text = line[headerLen:]; line[headerLen-2] == '+' {
+		text = text[:len(text)-1]
+	}
+	return text, kind, line[tagAt] <= 'Z'
 }
 
 // OneLine returns text as valid UTF-8 with a space for each character that
@@ -134,7 +141,7 @@ func OneLine(text string, limit int) string {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return strings.Map(func(r rune) rune {
-		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+		if unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
 			return ' '
 		}
 		return r

@@ -41,8 +41,11 @@ func (d *Dir) AppendLog() (file *os.File, size int64, err error) {
 	return file, size, nil
 }
 
-// ReadLog answers a log request, without waiting.
-func (d *Dir) ReadLog(request *marker.LogRequest) (*marker.LogReply, []byte, error) {
+// A LogBuffer is memory for ReadLog. The zero value is ready for use.
+type LogBuffer struct{ read, raw []byte }
+
+// ReadLog answers a log request, without waiting. The body lasts until the buffer's next use.
+func (d *Dir) ReadLog(request *marker.LogRequest, buffer *LogBuffer) (*marker.LogReply, []byte, error) {
 	file, err := d.root.Open(logFile)
 	if err != nil {
 		return nil, nil, err
@@ -64,21 +67,40 @@ func (d *Dir) ReadLog(request *marker.LogRequest) (*marker.LogReply, []byte, err
 	} else if request.Epochs > 0 && request.Epochs < len(state.Epochs) {
 		offset = min(offset, state.Epochs[request.Epochs].LogOffset)
 	}
-	limit := min(max(request.Limit, marker.MaxRecord), marker.MaxBody)
-	chunk := make([]byte, max(0, min(int64(limit), size-offset)))
-	n, err := file.ReadAt(chunk, offset)
+	records, reply, err := buffer.readRecords(file, offset, size, request)
+	if err != nil {
+		return nil, nil, err
+	}
+	reply.Epochs = len(state.Epochs)
+	if request.OnlyMarks {
+		records = marksOf(records)
+	}
+	if request.Raw {
+		buffer.raw = marker.AppendRaw(slices.Grow(buffer.raw[:0], len(records)), records)
+		return reply, buffer.raw, nil
+	}
+	return reply, records, nil
+}
+
+// readRecords returns the whole lines that end within the request's span from an offset.
+func (b *LogBuffer) readRecords(file *os.File, offset, size int64, request *marker.LogRequest) ([]byte, *marker.LogReply, error) {
+	before := 0
+	if request.Ahead {
+		before = int(min(offset, int64(marker.MaxRecord)))
+	}
+	from, span := offset-int64(before), before+request.Span()
+	length := int(max(0, min(int64(span), size-from)))
+	b.read = slices.Grow(b.read[:0], length)
+	n, err := file.ReadAt(b.read[:length], from)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, nil, err
 	}
-	chunk = chunk[:bytes.LastIndexByte(chunk[:n], '\n')+1]
-	next := offset + int64(len(chunk))
-	if len(chunk) == 0 && n == limit {
-		next += int64(n) // longer than any record: a hole that a power cut left
+	start, end := bytes.LastIndexByte(b.read[:min(before, n)], '\n')+1, bytes.LastIndexByte(b.read[:n], '\n')+1
+	reply := &marker.LogReply{From: from + int64(start), Next: from + int64(end), Size: size}
+	if end == 0 && n == span {
+		reply.Next += int64(n) // longer than any record: a hole that a power cut left
 	}
-	if request.OnlyMarks {
-		chunk = marksOf(chunk)
-	}
-	return &marker.LogReply{Next: next, Epochs: len(state.Epochs), Size: size}, chunk, nil
+	return b.read[start:end], reply, nil
 }
 
 func marksOf(log []byte) (marks []byte) {

@@ -22,7 +22,7 @@ func withLog(t *testing.T, log []byte) (*Dir, *marker.State) {
 
 func readFrom(dir *Dir, request marker.LogRequest) (output string) {
 	for {
-		reply, records, err := dir.ReadLog(&request)
+		reply, records, err := dir.ReadLog(&request, &LogBuffer{})
 		check(err)
 		for record := range marker.Records(records) {
 			if record.Source != marker.Agent {
@@ -86,5 +86,32 @@ func TestTailIsSmallWhateverTheJobPrinted(t *testing.T) {
 	dir, _ := withLog(t, log)
 	if tail := dir.Tail(int64(len(log))); len(tail) > 4000 || bytes.Count(tail, []byte("| line\n")) != 5 {
 		t.Errorf("got %d bytes: %.300q", len(tail), tail)
+	}
+}
+
+func TestPartsReadAheadFitTogether(t *testing.T) {
+	dir, _ := withLog(t, nil)
+	var buffer LogBuffer
+	for seed := range uint64(8) {
+		random := rand.New(rand.NewPCG(seed, 7))
+		var log, got []byte
+		for range 60 {
+			// Records of the greatest length make a part begin and end on their edges.
+			length := []int{0, random.IntN(200), random.IntN(marker.MaxText), 2 * marker.MaxText}[max(random.IntN(4), int(seed%4))]
+			log = marker.AppendOutput(log, time.Now(), marker.Stdout, []byte(strings.Repeat("x", length)+"\n"[:random.IntN(2)]))
+		}
+		check(os.WriteFile(filepath.Join(dir.Path, logFile), append(log, "2027-torn"...), 0o600))
+		for request := (marker.LogRequest{Ahead: true}); request.Offset < int64(len(log)); request.Offset += int64(request.Limit) {
+			request.Limit = marker.MaxRecord + []int{0, 1, random.IntN(1 << 18)}[random.IntN(3)]
+			reply, records, err := dir.ReadLog(&request, &buffer)
+			check(err)
+			if reply.From != int64(len(got)) || reply.Next != reply.From+int64(len(records)) || len(records) > request.MaxReply() {
+				t.Fatalf("seed %d: after %d bytes came %d more as %+v", seed, len(got), len(records), reply)
+			}
+			got = append(got, records...)
+		}
+		if !bytes.Equal(got, log) {
+			t.Fatalf("seed %d: %d bytes came as %d others", seed, len(log), len(got))
+		}
 	}
 }

@@ -113,19 +113,3 @@ func (s *session) tend(dir *jobdir.Dir, o *marker.Observation, errand supervisor
 	handoff := supervisor.Handoff{Errand: errand, Job: o.Job, Env: marker.Strings(s.login.Env), Umask: s.umask}
 	return supervisor.Spawn(dir, plan, handoff, marker.Credentials{}, func() error { return nil })
 }
-
-func (s *session) readLog(request *marker.LogRequest) (reply *marker.LogReply, records []byte, err error) {
-	dir, err := s.open(request.Job)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer dir.Close()
-	dir.AwaitLog(min(request.Wait, maxWait), func() bool {
-		reply, records, err = dir.ReadLog(request)
-		return err != nil || reply.Next != request.Offset
-	})
-	if request.Compress {
-		records = marker.Compress(records)
-	}
-	return reply, records, noSuchJob(request.Job, err)
-}

@@ -64,13 +64,16 @@ func Serve(in io.Reader, out io.Writer) error {
 			return err
 		}
 		handle := func() {
-			reply, body, err := s.handle(ctx, &request, frame.Body)
+			reply, err := s.handle(ctx, &request, frame.Body)
 			reply.Error = marker.AsError(err)
-			s.send(frame.ID, reply, body)
+			s.send(frame.ID, reply, nil)
 		}
-		if request.Observe != nil || request.Log != nil {
+		switch {
+		case request.Log != nil:
+			go s.sendLog(frame.ID, request.Log)
+		case request.Observe != nil:
 			go handle()
-		} else {
+		default:
 			working.Go(handle)
 		}
 	}
@@ -102,7 +105,7 @@ func (s *session) greet() (err error) {
 	return err
 }
 
-func (s *session) handle(ctx context.Context, request *marker.Request, body []byte) (reply marker.Reply, replyBody []byte, err error) {
+func (s *session) handle(ctx context.Context, request *marker.Request, body []byte) (reply marker.Reply, err error) {
 	switch {
 	case request.Launch != nil && !slices.Equal(s.loginSources, host.LoginSources()):
 		err = marker.Refusef("the login is older than the account's settings").WithCode(marker.CodeOldLogin)
@@ -112,8 +115,6 @@ func (s *session) handle(ctx context.Context, request *marker.Request, body []by
 		err = s.upload(request.Upload, body)
 	case request.Observe != nil:
 		reply.Observation, err = s.observe(request.Observe)
-	case request.Log != nil:
-		reply.Log, replyBody, err = s.readLog(request.Log)
 	case request.List != nil:
 		reply, err = s.list(request.List)
 	case request.Control != nil:
@@ -137,7 +138,7 @@ func (s *session) handle(ctx context.Context, request *marker.Request, body []by
 	default:
 		reply.Now, reply.ShuttingDown = host.Now(), host.ShuttingDown()
 	}
-	return reply, replyBody, err
+	return reply, err
 }
 
 func (s *session) upload(request *marker.UploadRequest, body []byte) error {

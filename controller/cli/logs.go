@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +24,7 @@ job went.`,
 		Example: "  jobmon logs lab-3 -f\n  jobmon logs lab-3 dump --raw > dump.sql",
 		Args:    operands("HOST", "[JOB]"),
 	}
-	var options controller.LogOptions
+	options := controller.LogOptions{Reuse: true}
 	flags := cmd.Flags()
 	flags.BoolVarP(&options.Follow, "follow", "f", false, "go on until the verdict")
 	last := flags.UintP("lines", "n", 0, "begin with the last `N` lines")
@@ -34,7 +35,7 @@ job went.`,
 		if *raw && a.json {
 			return usageError(cmd, errors.New("--raw and --json exclude each other"))
 		}
-		if options.OnlyOutput = *raw; flags.Changed("lines") {
+		if options.Raw = *raw; flags.Changed("lines") {
 			options.Last = new(int(min(*last, 1<<31-1)))
 		}
 		printer := a.newLogPrinter(*raw, *heartbeats, options.Follow)
@@ -78,19 +79,21 @@ func (c *console) noteOutages() func(controller.Status) {
 }
 
 type logPrinter struct {
-	stdout, stderr *bufio.Writer
+	// Raw output has no buffer, so that the streams keep their order where they share a terminal.
+	rawOut, rawErr io.Writer
+	stdout         *bufio.Writer
 	// lines is nil for raw output.
 	lines  *logtext.Reader
 	follow bool
 }
 
 func (c *console) newLogPrinter(raw, heartbeats, follow bool) *logPrinter {
-	p := &logPrinter{stdout: bufio.NewWriterSize(c.stdout, 256<<10), stderr: bufio.NewWriter(c.stderr), follow: follow}
+	p := &logPrinter{rawOut: c.stdout, rawErr: c.stderr, stdout: bufio.NewWriterSize(c.stdout, 256<<10), follow: follow}
 	if !raw {
 		// A Writer keeps its first error for Flush.
 		p.lines = &logtext.Reader{Heartbeats: heartbeats, Emit: func(line logtext.Line) {
 			if c.json {
-				_, _ = p.stdout.WriteString(toJSON(line) + "\n")
+				_, _ = p.stdout.Write(line.AppendJSON(p.stdout.AvailableBuffer()))
 			} else {
 				_, _ = p.stdout.Write(line.AppendTo(p.stdout.AvailableBuffer()))
 			}
@@ -108,18 +111,16 @@ func (p *logPrinter) print(chunk controller.Chunk) error {
 		}
 		return p.stdout.Flush()
 	}
-	for record := range marker.Records(chunk.Records) {
-		to, other := p.stdout, p.stderr
-		if record.Source == marker.Stderr {
-			to, other = other, to
+	for source, output := range chunk.Raw.Runs() {
+		to := p.rawOut
+		if source == marker.Stderr {
+			to = p.rawErr
 		}
-		if record.Source != marker.Agent {
-			// The two streams keep their order where they share a terminal.
-			_ = other.Flush()
-			_, _ = to.Write(record.Raw())
+		if _, err := to.Write(output); err != nil {
+			return err
 		}
 	}
-	return errors.Join(p.stdout.Flush(), p.stderr.Flush())
+	return nil
 }
 
 func (p *logPrinter) end() error {

@@ -32,6 +32,8 @@ type Answer struct {
 	marker.Reply
 	Body  []byte
 	Hello *marker.Hello
+	// Transit is the time from the reply's first byte to its last.
+	Transit time.Duration
 }
 
 // A Link is safe for concurrent use. It connects on first need, and again

@@ -164,7 +164,7 @@ func (s *session) call(ctx context.Context, request *marker.Request, body []byte
 	if err != nil {
 		return nil, err
 	}
-	answer := &Answer{Hello: &s.hello, Body: reply.Body}
+	answer := &Answer{Hello: &s.hello, Body: reply.Body, Transit: reply.Transit}
 	if err := json.Unmarshal(reply.Head, &answer.Reply); err != nil {
 		return nil, unreachable(fmt.Errorf("the agent's reply makes no sense: %w", err))
 	}

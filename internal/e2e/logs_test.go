@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -21,5 +22,28 @@ func TestALongLogCrossesASlowLinkCompressed(t *testing.T) {
 	}
 	if sent := proxy.Stats().ToClient; sent > int64(lines*len(line)/2) {
 		t.Errorf("%d bytes crossed the link", sent)
+	}
+}
+
+func TestALongLogComesOnceAcrossACut(t *testing.T) {
+	t.Parallel()
+	direct := OpenSSH(t, lab.SSHOptions{})
+	target, proxy := direct.Proxied(t)
+	user := NewUser(t, direct, target)
+	var steps []string
+	var stdout, stderr string
+	for piece := range 6 {
+		steps = append(steps, "noise", fmt.Sprint(piece), "1000000", "warn", fmt.Sprint(piece), "repeat", "30000", "a line\n")
+		stdout, stderr = stdout+noise(int64(piece), 1_000_000)+strings.Repeat("a line\n", 30_000), stderr+fmt.Sprintln(piece)
+	}
+	job := user.Launch(direct, direct.Job(steps...))
+	user.Wait(direct, job, "DONE")
+	for i, cut := range []int64{50_000, 700_000, 3_000_000, 5_500_000} {
+		proxy.SetBandwidth(i % 2 * 20 << 20)
+		proxy.CutNextAfter(cut, lab.ToClient)
+		got := user.Run("logs", target.Host, job, "--raw").OK()
+		if got.Stdout != stdout || got.Stderr != stderr || proxy.Stats().Cuts != i+1 {
+			t.Fatalf("cut at %d: got %d bytes, want %d; stderr %q; %+v", cut, len(got.Stdout), len(stdout), got.Stderr, proxy.Stats())
+		}
 	}
 }
