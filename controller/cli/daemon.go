@@ -68,7 +68,7 @@ func (a *app) serve(log *slog.Logger) error {
 		}
 		term, _ := time.ParseDuration(os.Getenv(termVariable)) // zero is the default
 		log.Info("the daemon has started", "version", Version, "pid", os.Getpid(), "state", db.Dir())
-		return db.Serve(a.ctx, store.DaemonRole, max(term, 0), log, monitors, run.New(a.api, db))
+		return db.Serve(a.ctx, store.DaemonRole, max(term, 0), log, monitors, run.New(a.api, db).Worker(monitors.Pool()))
 	})
 }
 

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"jobmon/controller/run"
@@ -57,40 +54,11 @@ RUN is a run's id, or a unique prefix of one.`,
 	return cmd
 }
 
-// pairsValue is a flag that takes NAME=VALUE, once for each name.
-type pairsValue map[string]string
-
-func (pairsValue) Type() string   { return "NAME=VALUE" }
-func (pairsValue) String() string { return "" }
-
-// Set keeps a malformed pair for check: pflag's own error would show the text,
-// which may be a secret.
-func (v pairsValue) Set(text string) error {
-	name, value, ok := strings.Cut(text, "=")
-	if _, twice := v[name]; !ok || name == "" {
-		name, value = "", "takes NAME=VALUE"
-	} else if twice {
-		name, value = "", "names "+name+" twice"
+// printResult prints a value as JSON, or else the text.
+func (a *app) printResult(value any, text string) {
+	if a.json {
+		a.printJSON(value)
+	} else {
+		a.printf("%s", text)
 	}
-	v[name] = value
-	return nil
-}
-
-// pairsFlag adds a repeatable flag, and has the command refuse a malformed one.
-func pairsFlag(cmd *cobra.Command, name, usage string) map[string]string {
-	pairs, earlier := pairsValue{}, cmd.PreRunE
-	cmd.Flags().Var(pairs, name, usage)
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
-		if fault, malformed := pairs[""]; malformed {
-			return usageError(cmd, fmt.Errorf("--%s %s", name, fault))
-		} else if earlier != nil {
-			return earlier(cmd, args)
-		}
-		return nil
-	}
-	return pairs
-}
-
-func limitsFlag(cmd *cobra.Command) map[string]string {
-	return pairsFlag(cmd, "limit", "override a limit, such as wall_clock=2h or budgets.tokens=50000")
 }

@@ -11,31 +11,42 @@ import (
 	"jobmon/controller/run"
 )
 
-// cancelPatience is how long "run cancel" stays for the run's jobs to stop.
-const cancelPatience = 30 * time.Second
+// stopPatience is how long a verb that ends a run stays for its jobs to stop.
+const stopPatience = 30 * time.Second
 
-// steered prints how a run stands after a verb.
-func (a *app) steered(status *run.Status, err error) error {
-	if err != nil {
-		return err
-	} else if a.json {
-		a.printJSON(status)
-	} else {
-		a.printf("%s", runHeadline(status))
+// steered prints how a run stands after a verb. If that ended it, its jobs are stopped first.
+func (a *app) steered(runs *run.Service, status *run.Status) (err error) {
+	ended := status.Status.Ended()
+	if ended && status.Busy {
+		if status, err = a.awaitStop(runs, status); err != nil {
+			return err
+		}
 	}
-	a.mindDriver(status)
+	if a.printResult(status, runHeadline(status)); ended {
+		a.mindStopping(status)
+	} else {
+		a.mindDriver(status)
+	}
 	return nil
 }
 
-// laneFlag adds --lane, and returns a function that gives its value or nil.
-func laneFlag(cmd *cobra.Command) func() *int {
-	index := cmd.Flags().Int("lane", 0, "the lane's `index` in its step, from 0")
-	return func() *int {
-		if !cmd.Flags().Changed("lane") {
-			return nil
-		}
-		return index
+// awaitStop works off the jobs that a run's end has left to stop, as far as
+// their hosts answer. Ctrl-C ends only the waiting.
+func (a *app) awaitStop(runs *run.Service, ended *run.Status) (*run.Status, error) {
+	ctx, stop := context.WithTimeout(a.ctx, stopPatience)
+	defer stop()
+	slow := time.AfterFunc(time.Second, func() {
+		a.notef("run %s is %s; waiting up to %s for its jobs to stop (%d)", ended.ID, ended.Status, stopPatience, ended.Stopping)
+		a.hint("Ctrl-C ends the wait, and the request to stop them is kept")
+	})
+	defer slow.Stop()
+	if err := a.inSession(runs, func(session *run.Session) error {
+		_, err := session.Attach(ctx, ended.ID, nil)
+		return err
+	}); err != nil && ctx.Err() == nil {
+		return nil, err
 	}
+	return runs.Status(context.WithoutCancel(ctx), ended.ID)
 }
 
 func (a *app) runControlCommands() []*cobra.Command {
@@ -55,43 +66,23 @@ func (a *app) runControlCommands() []*cobra.Command {
 				return usageError(cmd, errors.New("an amendment is written KEY=VALUE"))
 			}
 			status, err := runs.Control(a.ctx, args[0], verb, c)
-			if err == nil && status.Status.Ended() && status.Busy {
-				return a.awaitStop(runs, status.ID)
+			if err != nil {
+				return err
 			}
-			return a.steered(status, err)
+			return a.steered(runs, status)
 		})
 		return cmd
 	}
 	pause := verb(run.VerbPause, "Start nothing new in a run, step or lane; claimed work finishes", "RUN", "[STEP]")
 	pause.Flags().BoolVar(&c.Cancel, "cancel", false, "stop the step's running jobs, which start again on resume")
 	cancel := verb(run.VerbCancel, "End a run for good, or a step or lane, and stop its jobs", "RUN", "[STEP]")
-	cancel.Flags().IntVar(&c.Generation, "generation", 0, "the step of this earlier generation (`number`)")
+	countFlag(cancel, &c.Generation, "generation", "", "the step of this earlier generation (`number`)")
 	return []*cobra.Command{
 		pause, cancel,
 		verb(run.VerbResume, "Go on after a pause, or after a limit has ended the run", "RUN", "[STEP]"),
 		verb(run.VerbRequeue, "Give a failed, quarantined or canceled step or lane fresh attempts", "RUN", "STEP"),
 		verb(run.VerbAmend, "Correct an output while the run is parked; the original stays", "RUN", "STEP", "KEY=VALUE"),
 	}
-}
-
-// awaitStop works off the jobs that a run's end has left to stop, as far as
-// their hosts answer.
-func (a *app) awaitStop(runs *run.Service, id string) error {
-	ctx, stop := context.WithTimeout(a.ctx, cancelPatience)
-	defer stop()
-	if err := a.inSession(runs, func(session *run.Session) error {
-		_, err := session.Attach(ctx, id, nil)
-		return err
-	}); err != nil && ctx.Err() == nil {
-		return err
-	}
-	status, err := runs.Status(a.ctx, id)
-	if err != nil {
-		return err
-	}
-	status.Driven = true // mindStopping says it better
-	defer a.mindStopping(status)
-	return a.steered(status, nil)
 }
 
 func (a *app) runAnswerCommands() []*cobra.Command {
@@ -101,13 +92,19 @@ func (a *app) runAnswerCommands() []*cobra.Command {
 			Long: short + ".\n\nQUESTION is a question's id or its step, and may be left out if only one is open.",
 		}
 		lane, reply := laneFlag(cmd), run.Reply{Answer: run.Answer{Decision: decision}}
-		cmd.Flags().StringVar(&reply.Note, "note", "", "say why; the repeated steps get the `text` of a request for changes")
+		usage := "say why, for the run's history"
+		if decision == run.DecideChanges {
+			usage = "hand this `text` to the repeated steps"
+		}
+		cmd.Flags().StringVar(&reply.Note, "note", "", usage)
 		useDefault := new(bool)
 		if decision == run.DecideAnswer {
 			cmd.Flags().BoolVar(useDefault, "default", false, "take the question's default, and give no VALUE")
 		}
 		cmd.RunE = a.withRuns(func(runs *run.Service, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); decision == run.DecideEdit && dash >= 0 {
+			if dash := cmd.ArgsLenAtDash(); decision == run.DecideEdit && dash < 0 {
+				return usageError(cmd, errors.New("missing -- COMMAND"))
+			} else if decision == run.DecideEdit {
 				args, reply.Command = args[:dash], args[dash:]
 			} else if last := len(args) - 1; decision == run.DecideAnswer && !*useDefault {
 				if last < 1 {
@@ -120,10 +117,10 @@ func (a *app) runAnswerCommands() []*cobra.Command {
 			}
 			reply.Request, reply.Lane, reply.By = optional(args, 1), lane(), userName()
 			status, err := runs.Answer(a.ctx, args[0], reply)
-			if err == nil && status.Status.Ended() && status.Busy {
-				return a.awaitStop(runs, status.ID)
+			if err != nil {
+				return err
 			}
-			return a.steered(status, err)
+			return a.steered(runs, status)
 		})
 		return cmd
 	}

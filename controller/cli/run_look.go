@@ -2,7 +2,10 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +21,7 @@ func (a *app) runStatusCommand() *cobra.Command {
 	cmd.RunE = a.withRuns(func(runs *run.Service, args []string) error {
 		status, err := runs.Status(a.ctx, args[0])
 		if err == nil {
-			a.printRun(status)
+			a.printResult(status, runText(status))
 			a.mindDriver(status)
 		}
 		return err
@@ -27,7 +30,8 @@ func (a *app) runStatusCommand() *cobra.Command {
 }
 
 func runPageFlags(cmd *cobra.Command, page *run.Page) {
-	cmd.Flags().IntVarP(&page.Limit, "limit", "n", run.DefaultPage, "show at most `N` rows")
+	page.Limit = run.DefaultPage
+	countFlag(cmd, &page.Limit, "limit", "n", "show at most `N` rows")
 	cmd.Flags().IntVar(&page.Offset, "offset", 0, "leave out the first `N` rows")
 }
 
@@ -50,12 +54,17 @@ func (a *app) runListCommand() *cobra.Command {
 	var since time.Duration
 	flags := cmd.Flags()
 	conditions := flags.StringSlice("status", nil, "only runs with one of these `statuses`")
-	flags.StringVar(&filter.Plan, "plan", "", "only runs of the plan with this `name`")
-	flags.StringVar(&filter.Host, "host", "", "only runs that name this `host`")
-	flags.StringVar(&filter.Origin, "origin", "", "only runs started from this `interface`: cli or web")
+	nameFlag(cmd, &filter.Plan, "plan", "only runs of the plan with this `name`")
+	nameFlag(cmd, &filter.Host, "host", "only runs that name this `host`")
+	nameFlag(cmd, &filter.Origin, "origin", "only runs started from this `interface`: cli, web or api")
 	limitFlag(flags, &since, "since", 0, "only runs that are live, or ended within this time")
 	runPageFlags(cmd, &filter.Page)
 	cmd.RunE = a.withRuns(func(runs *run.Service, _ []string) error {
+		if filter.Origin = strings.ToLower(filter.Origin); !slices.Contains([]string{"", "cli", "web", "api"}, filter.Origin) {
+			return usageError(cmd, errors.New("--origin is cli, web or api"))
+		} else if strings.HasPrefix(filter.Host, "@") || strings.Contains(filter.Host, ",") {
+			return usageError(cmd, errors.New("--host takes the name of one host"))
+		}
 		if filter.Status = asWords[run.Condition](*conditions); since > 0 {
 			filter.Since = time.Now().Add(-since)
 		}
@@ -79,12 +88,10 @@ func (a *app) runListCommand() *cobra.Command {
 
 // printRunRows prints a value as JSON, or else its table.
 func (a *app) printRunRows(value any, rows [][]string, none string) {
-	if a.json {
-		a.printJSON(value)
-	} else if len(rows) == 1 {
+	if len(rows) == 1 && !a.json {
 		a.notef("%s", none)
 	} else {
-		a.printf("%s", strings.Join(table(rows...), "\n"))
+		a.printResult(value, strings.Join(table(rows...), "\n"))
 	}
 }
 
@@ -96,11 +103,15 @@ func (a *app) runNodesCommand() *cobra.Command {
 	}
 	var filter run.NodeFilter
 	states := cmd.Flags().StringSlice("state", nil, "only lanes in one of these `states`")
-	cmd.Flags().StringVar(&filter.Step, "step", "", "only lanes of this `step`")
-	cmd.Flags().IntVar(&filter.Generation, "generation", 0, "the run as this generation (`number`) had it")
+	nameFlag(cmd, &filter.Step, "step", "only lanes of this `step`")
+	countFlag(cmd, &filter.Generation, "generation", "", "the run as this generation (`number`) had it")
 	runPageFlags(cmd, &filter.Page)
 	cmd.RunE = a.withRuns(func(runs *run.Service, args []string) error {
 		filter.Run, filter.State = optional(args, 0), asWords[run.State](*states)
+		needsNobody := func(state run.State) bool { return state != run.StateWaiting && state != run.StateQuarantined }
+		if filter.Run == "" && (filter.Generation != 0 || slices.ContainsFunc(filter.State, needsNobody)) {
+			return usageError(cmd, errors.New("--generation, and a --state other than waiting or quarantined, need a RUN"))
+		}
 		page, err := runs.Nodes(a.ctx, filter)
 		if err != nil {
 			return err
@@ -125,20 +136,17 @@ func runCell(text string) string { return cmp.Or(marker.OneLine(text, 120), "-")
 func (a *app) runEventsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "events RUN", Short: "Print a run's history", Args: operands("RUN")}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on until the run has ended")
-	after := cmd.Flags().Int64("after", 0, "begin after the event with this `seq`")
+	after := cmd.Flags().Uint64("after", 0, "begin after the event with this `seq`")
 	cmd.RunE = a.withRuns(func(runs *run.Service, args []string) error {
 		emit := func(event store.Event) error {
-			if a.json {
-				a.printJSON(event)
-			} else {
-				a.printf("%s", runEventLine(event))
-			}
+			a.printResult(event, runEventLine(event))
 			return nil
 		}
+		seq := int64(min(*after, math.MaxInt64))
 		if *follow {
-			return runs.FollowEvents(a.ctx, args[0], *after, emit)
+			return runs.FollowEvents(a.ctx, args[0], seq, emit)
 		}
-		events, err := runs.Events(a.ctx, args[0], *after, 0)
+		events, err := runs.Events(a.ctx, args[0], seq, 0)
 		for _, event := range events {
 			err = emit(event)
 		}

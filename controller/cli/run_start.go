@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobmon/controller"
 	"jobmon/controller/run"
 	"jobmon/controller/run/plan"
-	"jobmon/controller/store"
 )
 
 func (a *app) runStartCommand() *cobra.Command {
@@ -35,7 +35,7 @@ person. The exit code is 0 for done or no-op, and else 1. Ctrl-C stops no job.`,
 		}
 		p, err := plan.Read(args[0])
 		if err == nil && a.interactive && !a.noPrompt {
-			err = a.askInputs(p, request.Inputs)
+			err = a.askInputs(api, p, request.Inputs)
 		}
 		if err != nil {
 			return err
@@ -46,7 +46,7 @@ person. The exit code is 0 for done or no-op, and else 1. Ctrl-C stops no job.`,
 		} else if err != nil {
 			return err
 		} else if *dryRun {
-			a.printDryRun(prepared)
+			a.printResult(prepared, dryRunText(prepared))
 			return nil
 		}
 		return a.beginRun(*detach, func(with runStarter) (*run.Status, error) { return with.Start(a.ctx, prepared) })
@@ -54,16 +54,8 @@ person. The exit code is 0 for done or no-op, and else 1. Ctrl-C stops no job.`,
 	return cmd
 }
 
-func detachFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().Bool("detach", false, "leave the run to the daemon, and return at once")
-}
-
 // askInputs asks for each missing input, and again after a bad value.
-func (a *app) askInputs(p *plan.Plan, inputs map[string]string) error {
-	api, err := a.controller()
-	if err != nil {
-		return err
-	}
+func (a *app) askInputs(api *controller.Controller, p *plan.Plan, inputs map[string]string) error {
 	place := plan.Place{Hosts: func(argument string) ([]string, error) {
 		hosts, err := api.Hosts(argument)
 		return make([]string, len(hosts)), err
@@ -103,11 +95,8 @@ func (a *app) beginRun(detach bool, begin func(runStarter) (*run.Status, error))
 			status, err := begin(runs)
 			if err != nil {
 				return err
-			} else if a.json {
-				a.printJSON(status)
-			} else {
-				a.printf("%s", status.ID)
 			}
+			a.printResult(status, status.ID)
 			a.mindDriver(status)
 			return nil
 		}
@@ -125,75 +114,6 @@ func (a *app) beginRun(detach bool, begin func(runStarter) (*run.Status, error))
 	})
 }
 
-func (a *app) inSession(runs *run.Service, do func(*run.Session) error) error {
-	session, err := runs.Join(a.ctx)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	return do(session)
-}
-
-// mindDriver says so if a run has work that nobody will do.
-func (a *app) mindDriver(status *run.Status) {
-	if status.Busy && !status.Driven && !store.Present(a.api.Options().StateDir, store.DaemonRole) {
-		a.notef("no process drives run %s, so it stands still", status.ID)
-		a.hint(fmt.Sprintf(`run "jobmon run attach %s", or start "jobmon daemon"`, status.ID))
-	}
-}
-
-// stayWithRun shows a run until its outcome, and ends with its exit code.
-func (a *app) stayWithRun(session *run.Session, id string) error {
-	asked := ""
-	status, err := session.Attach(a.ctx, id, func(status *run.Status, events []store.Event) {
-		if a.live {
-			a.show(runBoard(status)...)
-			return
-		}
-		for _, event := range events {
-			a.progressf("%s", runEventLine(event))
-		}
-		if len(status.Requests) > 0 && status.Requests[0].ID != asked {
-			asked = status.Requests[0].ID
-			a.hint(howToAnswer(status, status.Requests[0]))
-		}
-	})
-	if a.show(); a.ctx.Err() != nil {
-		a.notef("stopped driving run %s; that stops no job", id)
-		a.hint(fmt.Sprintf(`"jobmon daemon" or "jobmon run attach %s" goes on with it`, id))
-		return exitError(exitInterrupted)
-	} else if err != nil {
-		return err
-	}
-	a.printRun(status)
-	a.mindStopping(status)
-	if !status.Status.Succeeded() {
-		return exitError(exitFailed)
-	}
-	return nil
-}
-
-func (a *app) mindStopping(status *run.Status) {
-	if status.Stopping > 0 {
-		a.notef("jobs still to be stopped: %d; the request is kept until their hosts answer", status.Stopping)
-		a.hint(fmt.Sprintf(`"jobmon daemon" keeps trying, and "jobmon run attach %s" tries again`, status.ID))
-	}
-}
-
-func (a *app) attachRun(runs *run.Service, id string) error {
-	return a.inSession(runs, func(session *run.Session) error { return a.stayWithRun(session, id) })
-}
-
-func (a *app) runAttachCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "attach RUN",
-		Short: "Stay with a run until its outcome, and drive it if nobody else does",
-		Args:  operands("RUN"),
-	}
-	cmd.RunE = a.withRuns(func(runs *run.Service, args []string) error { return a.attachRun(runs, args[0]) })
-	return cmd
-}
-
 func (a *app) runForkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fork RUN[@GENERATION]",
@@ -205,15 +125,17 @@ that did not succeed and those that read a changed input. The rest keep their re
 		Args: operands("RUN"),
 	}
 	fork := run.Fork{Origin: "cli", Inputs: pairsFlag(cmd, "input", "change an input"), Limits: limitsFlag(cmd)}
-	cmd.Flags().StringVar(&fork.From, "from", "", "repeat this `step` and its dependants")
-	cmd.Flags().IntVar(&fork.Generation, "generation", 0, "the generation's `number` (default: the latest)")
+	nameFlag(cmd, &fork.From, "from", "repeat this `step` and its dependants")
+	countFlag(cmd, &fork.Generation, "generation", "", "the generation's `number` (default: the latest)")
 	detach := detachFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		ref, err := run.ParseRef(args[0])
 		if err != nil {
 			return err
 		}
-		fork.Generation = cmp.Or(ref.Generation, fork.Generation)
+		if fork.Generation = cmp.Or(fork.Generation, ref.Generation); ref.Generation != 0 && ref.Generation != fork.Generation {
+			return usageError(cmd, fmt.Errorf("%s and --generation %d name different generations", args[0], fork.Generation))
+		}
 		return a.beginRun(*detach, func(with runStarter) (*run.Status, error) { return with.Fork(a.ctx, ref.Run, fork) })
 	}
 	return cmd
@@ -240,16 +162,17 @@ func (a *app) runRerunCommand() *cobra.Command {
 		preview, err := runs.PreviewRerun(a.ctx, args[0], rerun)
 		if err != nil {
 			return err
-		} else if *dryRun && a.json {
-			a.printJSON(preview)
-			return nil
 		} else if *dryRun {
-			a.printf("%s", rerunPreviewText(preview))
+			a.printResult(preview, rerunPreviewText(preview))
 			return nil
 		}
 		a.progressf("%s", rerunPreviewText(preview))
 		if *detach {
-			return a.steered(runs.Rerun(a.ctx, args[0], rerun))
+			status, err := runs.Rerun(a.ctx, args[0], rerun)
+			if err != nil {
+				return err
+			}
+			return a.steered(runs, status)
 		}
 		return a.inSession(runs, func(session *run.Session) error {
 			if _, err := session.Rerun(a.ctx, args[0], rerun); err != nil {

@@ -62,8 +62,8 @@ func (s *state) control(verb Verb, c Control) error {
 	return apply(of, lane, c)
 }
 
-// note records what a person did, and returns the lanes that it is about.
-func (s *state) note(of *stage, lane *Lane, deed string, c Control) []*Lane {
+// record tells what a person did, and returns the lanes that it is about.
+func (s *state) record(of *stage, lane *Lane, deed string, c Control) []*Lane {
 	message := byWhom(deed, c.By, c.Reason)
 	switch {
 	case lane != nil:
@@ -90,7 +90,7 @@ func (s *state) pause(of *stage, lane *Lane, c Control) error {
 	default:
 		s.Hold = oneLine("%s", byWhom("paused", c.By, c.Reason))
 	}
-	for _, lane := range s.note(of, lane, "paused", c) {
+	for _, lane := range s.record(of, lane, "paused", c) {
 		if c.Cancel && lane.State == StateRunning {
 			s.stop(lane, stopPause, "paused")
 		}
@@ -99,7 +99,7 @@ func (s *state) pause(of *stage, lane *Lane, c Control) error {
 }
 
 func (s *state) resume(of *stage, lane *Lane, c Control) error {
-	lanes, stages := s.note(of, lane, "resumed", c), []*stage(nil)
+	lanes, stages := s.record(of, lane, "resumed", c), []*stage(nil)
 	switch {
 	case lane != nil:
 	case of != nil:
@@ -133,7 +133,7 @@ func (s *state) cancel(of *stage, lane *Lane, c Control) error {
 		s.end(Canceled, reason)
 		return nil
 	}
-	for _, lane := range s.note(of, lane, "canceled", c) {
+	for _, lane := range s.record(of, lane, "canceled", c) {
 		s.stop(lane, stopCancel, reason)
 	}
 	if of.State == StatePending {
@@ -146,7 +146,7 @@ func (s *state) requeue(of *stage, only *Lane, c Control) error {
 	if err := s.changeLimits(c.Limits); err != nil {
 		return err
 	}
-	s.note(of, only, "requeued", c)
+	s.record(of, only, "requeued", c)
 	s.reopen()
 	for _, lane := range of.lanes {
 		if lane.unfinished() && (only == nil || lane == only) || lane.byStrategy() {

@@ -69,7 +69,7 @@ func (d *driver) turn(ctx context.Context) (wake time.Time, err error) {
 	var inherited map[*Lane]bool
 	err = d.lease.Write(ctx, func(tx *store.Tx) (err error) {
 		if d.state != nil {
-			_, err = d.state.refresh(tx)
+			err = d.state.refresh(tx)
 		} else if d.state, err = load(tx, d.lease.Subject.ID); err == nil {
 			// Time in which nobody looked does not count towards a stall.
 			if inherited, d.state.ProgressAt = maps.Clone(d.state.running), tx.Now; len(inherited) > 0 {
@@ -129,28 +129,30 @@ func (d *driver) await(ctx context.Context, changed <-chan struct{}, wake time.T
 	}
 }
 
-// staff keeps exactly one task going for each running lane, in its present phase.
+// staff keeps exactly one task going for each running lane, in its present phase and pace.
 func (d *driver) staff(ctx context.Context, inherited map[*Lane]bool) {
 	wanted := make(map[attemptID]*task, len(d.state.running))
 	for lane := range d.state.running {
 		id := lane.attemptID()
 		before := d.tasks[id]
-		if wanted[id] = before; before != nil && before.phase == phaseOf(lane) {
+		if wanted[id] = before; before != nil && before.phase == phaseOf(lane) && before.pace == paceOf(d.state.limits) {
 			delete(d.tasks, id)
 			continue
 		}
-		t := d.newTask(lane, inherited[lane])
+		// A task that gives way within its phase may have sent a launch.
+		t := d.newTask(lane, inherited[lane] || before != nil && before.phase == phaseOf(lane))
 		working, cancel := context.WithCancel(ctx)
 		wanted[id], t.cancel = t, cancel
 		d.working.Go(func() {
 			defer close(t.done)
 			if before != nil {
-				if <-before.done; before.report.ended {
-					return
-				}
+				<-before.done
 				t.report = before.report
 			}
-			t.do(working)
+			// The task before may have finished the work, in a report that is yet to be stored.
+			if !t.report.ended && (t.phase == phaseStop || t.phase == t.report.phase()) {
+				t.do(working)
+			}
 		})
 	}
 	for _, t := range d.tasks {
@@ -159,15 +161,13 @@ func (d *driver) staff(ctx context.Context, inherited map[*Lane]bool) {
 	d.tasks = wanted
 }
 
-// use calls do with a host. A lane works for as long as its job, so it must not
-// hold one of the pool's few turns: only the window says how many work at once.
-func (d *driver) use(ctx context.Context, access hosts.Access, do func(*controller.Host) error) (err error) {
-	var host *controller.Host
-	if d.pool == nil {
-		host, err = d.api.Open(access.Host)
-	} else {
-		err = d.pool.Use(ctx, &access, func(line *hosts.Line) error { host = line.Host; return nil })
+// use calls do with a host. A lane works for as long as its job, so it takes
+// none of the pool's few turns: only the window says how many work at once.
+func (d *driver) use(access hosts.Access, do func(*controller.Host) error) error {
+	if d.pool != nil {
+		return d.pool.Hold(&access, func(line *hosts.Line) error { return do(line.Host) })
 	}
+	host, err := d.api.Open(access.Host)
 	if err != nil {
 		return err
 	}

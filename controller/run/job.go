@@ -23,7 +23,7 @@ func (t *task) holdJob(ctx context.Context) error {
 	}
 	if t.report.Status == controller.Unknown && t.setbacks == 0 && !t.inherited {
 		// A launch has just come to nothing.
-		t.pause(ctx)
+		t.backOff(ctx)
 	}
 	err := t.awaitReady(ctx, t.host.Ready)
 	if err == nil {
@@ -34,7 +34,7 @@ func (t *task) holdJob(ctx context.Context) error {
 }
 
 // checkSecrets tells a secret that this process lacks from a job that cannot
-// start. Each could be read when the run began.
+// start: another driver may have it.
 func (t *task) checkSecrets() error {
 	for _, ref := range t.work.SecretEnv {
 		if _, err := ref.Absolute(t.dir).Resolve(); err != nil {
@@ -230,7 +230,7 @@ func (t *task) stopJob(ctx context.Context) error {
 func (t *task) reserve(ctx context.Context) (found bool, err error) {
 	access := t.access
 	access.Host.Ready = nil
-	err = t.driver.use(ctx, access, func(host *controller.Host) error {
+	err = t.driver.use(access, func(host *controller.Host) error {
 		found, err = t.reserveOn(ctx, host)
 		return err
 	})

@@ -66,6 +66,9 @@ func (s *state) claim(lane *Lane, givenUp map[string]string) {
 		return
 	}
 	attempt, step := &Attempt{StartedAt: s.now, Findings: Findings{Status: controller.Working}}, lane.stage.step
+	if earlier := lane.attempt(); !earlier.Status.Settled() {
+		attempt.Boot = earlier.Boot // a restart that was cut short could not be taken back
+	}
 	lane.Attempts = append(lane.Attempts, attempt)
 	what := string(step.Kind)
 	if step.Kind == plan.KindJob {

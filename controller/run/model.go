@@ -258,8 +258,8 @@ type stage struct {
 	step       *plan.Step
 	generation int
 	lanes      []*Lane
-	// reading is kept for expressions until the stage next changes.
-	reading *reading
+	// result is kept for expressions until the stage next changes.
+	result *result
 }
 
 // LaneCounts counts a step's lanes. Failed includes Quarantined, and Running

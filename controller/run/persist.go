@@ -50,23 +50,22 @@ func load(tx *store.Tx, ref string) (*state, error) {
 		return nil, fmt.Errorf("read the plan stored with run %s: %w", id, err)
 	}
 	s := newState(id, d, p)
-	_, err = s.refresh(tx)
-	return s, err
+	return s, s.refresh(tx)
 }
 
-// refresh reads what others have written since, and reports whether there was any.
-func (s *state) refresh(tx *store.Tx) (changed bool, err error) {
+// refresh reads what others have written since.
+func (s *state) refresh(tx *store.Tx) error {
 	s.now = tx.Now
 	var version int64
-	err = tx.QueryRow(`SELECT version, head FROM runs WHERE id = ? AND version > ?`, s.id, s.version).Scan(&version, &s.storedHead)
+	err := tx.QueryRow(`SELECT version, head FROM runs WHERE id = ? AND version > ?`, s.id, s.version).Scan(&version, &s.storedHead)
 	if errors.Is(err, sql.ErrNoRows) {
-		return false, nil
+		return nil
 	} else if err != nil {
-		return false, err
+		return err
 	}
 	s.head = head{}
 	if err := store.JSON(&s.head).Scan(s.storedHead); err != nil {
-		return false, err
+		return err
 	}
 	s.setLimits(s.Limits)
 	type hostRow struct {
@@ -76,7 +75,7 @@ func (s *state) refresh(tx *store.Tx) (changed bool, err error) {
 	hosts, err := store.Select(tx, func(h *hostRow) []any { return []any{&h.name, store.JSON(&h.settings)} },
 		`SELECT name, settings FROM run_hosts WHERE run = ? AND version > ?`, s.id, s.version)
 	if err != nil {
-		return false, err
+		return err
 	}
 	for _, host := range hosts {
 		s.hosts[host.name] = host.settings
@@ -84,16 +83,16 @@ func (s *state) refresh(tx *store.Tx) (changed bool, err error) {
 	nodes, err := store.Select(tx, func(n *nodeRow) []any { return []any{&n.generation, &n.step, &n.lane, &n.body} },
 		`SELECT generation, step, lane, body FROM run_nodes INDEXED BY run_nodes_by_version WHERE run = ? AND version > ?`, s.id, s.version)
 	if err != nil {
-		return false, err
+		return err
 	}
 	slices.SortFunc(nodes, func(a, b nodeRow) int { return cmp.Or(a.generation-b.generation, a.lane-b.lane) })
 	for _, node := range nodes {
 		if err := s.adopt(node); err != nil {
-			return false, fmt.Errorf("read step %s of run %s: %w", node.step, s.id, err)
+			return fmt.Errorf("read step %s of run %s: %w", node.step, s.id, err)
 		}
 	}
 	s.version = version
-	return true, nil
+	return nil
 }
 
 type nodeRow struct {

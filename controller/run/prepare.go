@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -64,7 +63,7 @@ type Prepared struct {
 
 	plan   *plan.Plan
 	origin string
-	hosts  *roster
+	hosts  *hostBook
 	groups map[string][]string
 }
 
@@ -96,59 +95,11 @@ type PlannedLane struct {
 	*plan.Work
 }
 
-// A roster keeps the settings of each host that it is asked for.
-type roster struct {
-	api   *controller.Controller
-	named map[string]config.Host
-}
-
-// expand returns the names of the hosts that a HOST argument means.
-func (r *roster) expand(argument string) (names []string, err error) {
-	names = strings.Split(argument, ",")
-	distinct := len(slices.Compact(slices.Sorted(slices.Values(names)))) == len(names)
-	if distinct && !slices.ContainsFunc(names, func(name string) bool { return r.named[name].Name != name || name == "" }) {
-		return names, nil
-	}
-	hosts, err := r.api.Hosts(argument)
-	names = nil
-	for _, host := range hosts {
-		names, r.named[host.Name()] = append(names, host.Name()), host.Settings()
-	}
-	return names, err
-}
-
-func (r *roster) one(argument string) (*controller.Host, error) {
-	const fanOut = "host takes one host: fan out with each, and write host: ${{ item }}"
-	if strings.HasPrefix(argument, `["`) {
-		return nil, errors.New(fanOut)
-	}
-	if settings, known := r.named[argument]; known {
-		return r.api.Open(settings)
-	}
-	names, err := r.expand(argument)
-	if err != nil {
-		return nil, err
-	} else if len(names) != 1 {
-		return nil, errors.New(fanOut)
-	}
-	r.named[argument] = r.named[names[0]]
-	return r.api.Open(r.named[argument])
-}
-
-// Prepare checks a request, and works out what its run would do. It touches no
-// host and no database. A bad input or limit gives a *plan.InputError, and a bad
-// plan a *yamlfile.Error.
-func Prepare(api *controller.Controller, request Request) (*Prepared, error) {
-	p, err := plan.Read(request.Plan)
-	if err != nil {
-		return nil, err
-	}
-	return PreparePlan(api, p, request)
-}
-
-// PreparePlan is Prepare for a plan that has been read.
+// PreparePlan checks a request, and works out what its run would do. It touches no
+// host and no database. A bad input or limit gives a *plan.InputError, and a
+// step that cannot be filled in a *yamlfile.Error.
 func PreparePlan(api *controller.Controller, p *plan.Plan, request Request) (r *Prepared, err error) {
-	r = &Prepared{plan: p, origin: cmp.Or(request.Origin, "api"), hosts: &roster{api, map[string]config.Host{}}, groups: map[string][]string{}}
+	r = &Prepared{plan: p, origin: cmp.Or(request.Origin, "api"), hosts: &hostBook{api, map[string]config.Host{}}, groups: map[string][]string{}}
 	if r.Inputs, err = p.Bind(request.Inputs, plan.Place{Dir: request.Dir, Hosts: r.hosts.expand}); err != nil {
 		return nil, err
 	}
@@ -251,7 +202,7 @@ func (r *Prepared) checkOnHost(step *plan.Step, work *plan.Work) error {
 	case err != nil:
 		return err
 	case step.Kind == plan.KindReboot && host.Settings().Address == readiness.LocalLogin:
-		return errors.New("jobmon cannot see its own machine through a restart")
+		return errLocalReboot
 	case step.Late:
 		return nil
 	case step.Kind == plan.KindJob:

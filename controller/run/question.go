@@ -27,7 +27,13 @@ const (
 	DecideAnswer  Decision = "answer"
 )
 
-const maxNote = 4000
+func checkNote(note string) error {
+	const limit = 4000
+	if len(note) > limit || strings.ContainsRune(note, 0) {
+		return fmt.Errorf("a note is text of at most %d bytes", limit)
+	}
+	return nil
+}
 
 // An Answer is a decision with its terms.
 type Answer struct {
@@ -134,7 +140,7 @@ func (v *Service) Answer(ctx context.Context, run string, reply Reply) (*Status,
 		if err != nil {
 			return err
 		}
-		hosts, answer := &roster{v.api, map[string]config.Host{}}, reply.Answer
+		hosts, answer := &hostBook{v.api, map[string]config.Host{}}, reply.Answer
 		if err := s.checkAnswer(lane, &answer, plan.Place{Hosts: hosts.expand}); err != nil {
 			return err
 		}
@@ -156,7 +162,8 @@ func (s *state) findRequest(tx *store.Tx, reply Reply) (request store.Request, a
 	if s.plan.Step(reply.Request) != nil && reply.Step == "" {
 		reply.Request, reply.Step = "", reply.Request
 	}
-	if _, _, err := s.find(reply.Target); err != nil {
+	of, _, err := s.find(reply.Target)
+	if err != nil {
 		return request, asked, err
 	}
 	all, err := tx.Requests(subject(s.id), "")
@@ -172,6 +179,7 @@ func (s *state) findRequest(tx *store.Tx, reply Reply) (request store.Request, a
 		}
 		switch {
 		case cmp.Or(reply.Request, candidate.ID) != candidate.ID, cmp.Or(reply.Step, about.Step) != about.Step, reply.Lane != nil && *reply.Lane != *about.Lane:
+		case reply.Generation != 0 && of.generation != about.Generation:
 		case candidate.State == store.Pending:
 			request, asked, open = candidate, about, append(open, candidate.ID)
 		case !candidate.AnsweredAt.Before(closed.AnsweredAt):
@@ -203,14 +211,13 @@ func (s *state) checkAnswer(lane *Lane, answer *Answer, place plan.Place) error 
 		return &RefusedError{Reason: "cannot request changes: " + s.noMoreGenerations()}
 	case !slices.Contains(question.Decisions, decision):
 		return &RefusedError{Reason: fmt.Sprintf("%s takes no %.40q: its decisions are %v", lane.label(), decision, question.Decisions)}
-	case len(answer.Note) > maxNote || strings.ContainsRune(answer.Note, 0):
-		return fmt.Errorf("a note is text of at most %d bytes", maxNote)
 	case (decision == DecideEdit) != (len(answer.Command) > 0), decision == DecideEdit && answer.Command[0] == "":
 		return errors.New("an edit needs a command, and no other decision takes one")
 	case decision != DecideAnswer && answer.Value != nil:
 		return errors.New("only an answer takes a value")
-	case decision != DecideAnswer:
-		return nil
+	}
+	if err := checkNote(answer.Note); err != nil || answer.Decision != DecideAnswer {
+		return err
 	}
 	field := question.Field
 	fault := &plan.InputError{Plan: s.plan.Name, Field: question.Step, Kind: string(field.Type), Origin: plan.SourceRun, Reason: "it needs a value"}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"jobmon/controller"
+	"jobmon/controller/run/plan"
 	"jobmon/controller/store"
 )
 
@@ -34,7 +35,9 @@ func newRig(t *testing.T, text string, inputs ...string) *rig {
 	db, err := store.Open(t.Context(), dir)
 	ok(t, err)
 	t.Cleanup(db.Close)
-	prepared, err := Prepare(api, Request{Plan: path, Inputs: pairs(inputs...)})
+	p, err := plan.Read(path)
+	ok(t, err)
+	prepared, err := PreparePlan(api, p, Request{Inputs: pairs(inputs...)})
 	ok(t, err)
 	r := &rig{Service: New(api, db), t: t}
 	status, err := r.Start(t.Context(), prepared)

@@ -9,26 +9,25 @@ import (
 	"strconv"
 
 	"jobmon/controller/run/plan"
+	"jobmon/readiness"
 )
 
-// A reading is a stage as expressions see it.
-type reading struct {
+// A result is a stage as expressions see it.
+type result struct {
 	whole map[string]any
 	// byItem holds each lane's own fields, by its item.
 	byItem map[string]map[string]any
 }
 
-// laneFields are those that a reader takes from the lane with its own item.
-var laneFields = []string{"outputs", "answer"}
-
-func (s *stage) read() *reading {
+// read returns the result of a stage, which may be nil.
+func (s *stage) read() *result {
 	if s == nil {
 		s = &stage{State: StateNeverStarted, step: &plan.Step{}}
 	}
-	if s.reading != nil {
-		return s.reading
+	if s.result != nil {
+		return s.result
 	}
-	r := &reading{byItem: map[string]map[string]any{}}
+	r := &result{byItem: map[string]map[string]any{}}
 	lanes, succeeded, failed, counts, passed := []any{}, []any{}, []any{}, map[string]any{}, 0
 	for _, lane := range s.lanes {
 		own := lane.read()
@@ -58,22 +57,24 @@ func (s *stage) read() *reading {
 		"counts": counts, "score": orNil(s.Score), "route": route, "outputs": map[string]any{}, "answer": nil,
 	}
 	if len(s.lanes) == 1 {
-		r.whole = r.as(s.lanes[0].Item)
+		r.byItem[""] = r.byItem[string(s.lanes[0].Item)]
 	}
-	s.reading = r
+	s.result = r
 	return r
 }
 
-// as returns the stage as the lane with that item sees it.
-func (r *reading) as(item json.RawMessage) map[string]any {
+// as returns the stage as a reader with that item, or none, sees it. One with an
+// item never gets another item's outputs, however few lanes there are.
+func (r *result) as(item json.RawMessage) map[string]any {
 	own := r.byItem[string(item)]
+	if own == nil && len(r.byItem) == 1 {
+		own = r.byItem[""] // the step does not fan out
+	}
 	if own == nil {
 		return r.whole
 	}
 	seen := maps.Clone(r.whole)
-	for _, field := range laneFields {
-		seen[field] = own[field]
-	}
+	seen["outputs"], seen["answer"] = own["outputs"], own["answer"]
 	return seen
 }
 
@@ -141,7 +142,7 @@ func (s *state) fill(lane *Lane) (*plan.Work, error) {
 	switch host, named := s.hosts[work.Host]; {
 	case !named:
 		return nil, fmt.Errorf("host %.80q is not one that the plan, an input or an answer names", work.Host)
-	case host.Address == "local" && (step.Host.Untrusted() || step.Dir.Untrusted()):
+	case host.Address == readiness.LocalLogin && (step.Host.Untrusted() || step.Dir.Untrusted()):
 		return nil, errors.New("what a host reports may not send work to this machine, nor choose its directory here")
 	}
 	if generation := s.generationOf(lane.stage); step.Kind == plan.KindJob {

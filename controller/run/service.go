@@ -13,6 +13,7 @@ import (
 	"jobmon/controller"
 	"jobmon/controller/config"
 	"jobmon/controller/store"
+	"jobmon/internal/secret"
 )
 
 // A Service is the Go API of runs. It is safe for concurrent use. Wherever a
@@ -36,7 +37,7 @@ func (e *RefusedError) Hint() string { return e.Advice }
 
 // fresh returns the state of a run that has no generation yet.
 func (r *Prepared) fresh(now time.Time, from *Ref) *state {
-	socket := cmp.Or(r.hosts.api.Options().AgentSocket, os.Getenv("SSH_AUTH_SOCK"))
+	socket := secret.AbsolutePath(".", cmp.Or(r.hosts.api.Options().AgentSocket, os.Getenv("SSH_AUTH_SOCK")))
 	s := newState(store.NewID("r"), definition{r.Path, r.plan.Source, r.Inputs, r.groups, r.origin, from, now, socket}, r.plan)
 	s.now, s.Condition, s.ProgressAt = now, Running, now
 	s.setLimits(r.Limits)
@@ -47,8 +48,8 @@ func (r *Prepared) fresh(now time.Time, from *Ref) *state {
 }
 
 // started returns the state of a run that has just begun.
-func (r *Prepared) started(now time.Time) *state {
-	s := r.fresh(now, nil)
+func (r *Prepared) started(tx *store.Tx) (*state, error) {
+	s := r.fresh(tx.Now, nil)
 	first := Generation{Origin: OriginStart}
 	for _, step := range r.plan.Order {
 		if len(step.Needs) == 0 {
@@ -58,12 +59,12 @@ func (r *Prepared) started(now time.Time) *state {
 	s.open(first)
 	s.tell("run-started", "plan %s started", r.Plan)
 	s.advance(false)
-	return s
+	return s, nil
 }
 
 // Start creates a run, and leaves the driving to a daemon or to Attach.
 func (v *Service) Start(ctx context.Context, prepared *Prepared) (*Status, error) {
-	return v.create(ctx, nil, func(tx *store.Tx) (*state, error) { return prepared.started(tx.Now), nil })
+	return v.create(ctx, nil, prepared.started)
 }
 
 // create stores a run. With a session, that has its lease from the first moment.
@@ -141,53 +142,6 @@ func (v *Service) Host(ctx context.Context, run, name string) (*controller.Host,
 		return nil, err
 	}
 	return v.api.Open(settings)
-}
-
-// Events returns a run's events after a Seq, oldest first; with a limit above
-// zero, at most that many. An event's data is an EventData.
-func (v *Service) Events(ctx context.Context, run string, after int64, limit int) (events []store.Event, err error) {
-	err = v.store.Read(ctx, func(tx *store.Tx) error {
-		id, err := resolve(tx, run)
-		if err == nil {
-			events, err = tx.Events(subject(id), after, limit)
-		}
-		return err
-	})
-	return events, err
-}
-
-// FollowEvents passes each event after a Seq to emit, once and in order, until
-// the run has ended and has no job left to stop.
-func (v *Service) FollowEvents(ctx context.Context, run string, after int64, emit func(store.Event) error) error {
-	const page = 1000
-	for {
-		changed := v.store.Changed()
-		var events []store.Event
-		var condition Condition
-		var busy bool
-		err := v.store.Read(ctx, func(tx *store.Tx) (err error) {
-			if run, err = resolve(tx, run); err != nil {
-				return err
-			}
-			if events, err = tx.Events(subject(run), after, page); err != nil {
-				return err
-			}
-			return tx.QueryRow(`SELECT status, busy FROM runs WHERE id = ?`, run).Scan(&condition, &busy)
-		})
-		for i := 0; err == nil && i < len(events); i++ {
-			after, err = events[i].Seq, emit(events[i])
-		}
-		if len(events) == page && err == nil {
-			continue
-		} else if err != nil || condition.Ended() && !busy {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
 }
 
 // Remove deletes a run that has ended, with its events. Its jobs stay on their hosts.

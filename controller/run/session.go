@@ -37,7 +37,7 @@ func (in *Session) Close() {
 
 // Start is Service.Start, except that no daemon can take the run before Attach does.
 func (in *Session) Start(ctx context.Context, prepared *Prepared) (*Status, error) {
-	return in.service.create(ctx, in, func(tx *store.Tx) (*state, error) { return prepared.started(tx.Now), nil })
+	return in.service.create(ctx, in, prepared.started)
 }
 
 // Fork is to Service.Fork as Start is to Service.Start.
@@ -115,7 +115,7 @@ func (in *Session) Attach(ctx context.Context, run string, report func(*Status, 
 		var status *Status
 		var events []store.Event
 		if err := v.store.Read(ctx, func(tx *store.Tx) (err error) {
-			if _, err = s.refresh(tx); err == nil {
+			if err = s.refresh(tx); err == nil {
 				status, err = s.status(tx)
 			}
 			if err == nil && report != nil {

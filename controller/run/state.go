@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"jobmon/controller"
 	"jobmon/controller/config"
 	"jobmon/controller/run/plan"
 	"jobmon/marker"
@@ -38,23 +37,6 @@ type changes struct {
 	lanes  map[*Lane]bool
 	hosts  []string
 	events []event
-}
-
-type event struct {
-	kind, message string
-	data          EventData
-}
-
-// EventData is the data of a run's event: what it is about, and how that stands.
-type EventData struct {
-	Generation int    `json:"generation"`
-	Step       string `json:"step,omitempty"`
-	Lane       *int   `json:"lane,omitempty"`
-	Host       string `json:"host,omitempty"`
-	Job        string `json:"job,omitempty"`
-	State      string `json:"state"`
-	// Status is the verdict of a lane's latest attempt.
-	Status controller.Verdict `json:"status,omitempty"`
 }
 
 func newState(id string, d definition, p *plan.Plan) *state {
@@ -121,7 +103,7 @@ func (s *state) addStage(step *plan.Step, generation int) *stage {
 }
 
 // touch marks a stage as changed, and touchLane a lane.
-func (s *state) touch(changed *stage) { s.changes.stages[changed], changed.reading = true, nil }
+func (s *state) touch(changed *stage) { s.changes.stages[changed], changed.result = true, nil }
 
 func (s *state) touchLane(lane *Lane) {
 	s.changes.lanes[lane] = true
@@ -129,7 +111,7 @@ func (s *state) touchLane(lane *Lane) {
 }
 
 func (s *state) index(lane *Lane) {
-	if lane.stage.reading = nil; lane.State == StateRunning {
+	if lane.stage.result = nil; lane.State == StateRunning {
 		s.running[lane] = true
 	} else {
 		delete(s.running, lane)
@@ -139,21 +121,6 @@ func (s *state) index(lane *Lane) {
 // oneLine makes text from a host, a plan or a person safe to show.
 func oneLine(format string, args ...any) string {
 	return marker.OneLine(fmt.Sprintf(format, args...), 1000)
-}
-
-func (s *state) tell(kind, format string, args ...any) {
-	data := EventData{Generation: s.latest().Number, State: string(s.Condition)}
-	s.changes.events = append(s.changes.events, event{kind, oneLine(format, args...), data})
-}
-
-func (s *state) tellOfStage(about *stage, kind, format string, args ...any) {
-	data := EventData{Generation: about.generation, Step: about.step.ID, State: string(about.State)}
-	s.changes.events = append(s.changes.events, event{kind, about.step.ID + ": " + oneLine(format, args...), data})
-}
-
-func (s *state) tellOfLane(about *Lane, kind, format string, args ...any) {
-	data := EventData{about.stage.generation, about.stage.step.ID, &about.Index, about.host(), about.attempt().Job, string(about.State), about.attempt().Status}
-	s.changes.events = append(s.changes.events, event{kind, about.label() + ": " + oneLine(format, args...), data})
 }
 
 // label names a lane in a message.

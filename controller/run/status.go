@@ -214,7 +214,7 @@ func (s *state) stepStatus(of *stage) StepStatus {
 	shown := of.lanes
 	if len(shown) > shownLanes {
 		shown = nil
-		for urgency := 3; urgency > 0; urgency-- {
+		for urgency := 4; urgency > 0; urgency-- {
 			for _, lane := range of.lanes {
 				if len(shown) < shownLanes && lane.urgency() == urgency {
 					shown = append(shown, lane)
@@ -239,14 +239,16 @@ func (s *state) shownState(of *stage) State {
 	return of.State
 }
 
-// urgency is how much a lane is worth a look, from 0 to 3.
+// urgency is how much a lane is worth a look, from 0 to 4. A stall comes first, since no count tells of it.
 func (l *Lane) urgency() int {
 	switch {
+	case l.State == StateRunning && l.attempt().Status == controller.Stalled:
+		return 4
 	case l.State == StateFailed || l.State == StateQuarantined || l.State == StateRejected:
 		return 3
 	case l.State == StateWaiting || l.Paused || l.State == StateRunning && l.attempt().Status != controller.Working:
 		return 2
-	case l.State == StateRunning || len(l.Amendments) > 0:
+	case l.State == StateRunning || len(l.Amendments) > 0 || len(failedOf(l.attempt().Checks)) > 0:
 		return 1
 	}
 	return 0

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"jobmon/controller"
 )
 
 func TestAPauseThatCannotReachItsJobFailsNothing(t *testing.T) {
@@ -93,4 +95,79 @@ func TestARequeueDoesNotCompleteStepsThatWentAheadWithoutIt(t *testing.T) {
 	r.tell("a", 1, done())
 	r.did(r.answer(on("b"), Answer{Decision: DecideApprove}))
 	r.want("done: a=succeeded[succeeded succeeded] b=succeeded")
+}
+
+func TestAReaderGetsNoOtherItemsOutputs(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `steps:
+- {id: a, each: [x], JOB}
+- {id: b, needs: a, each: [x, y], host: local, command: [use, "${{ steps.a.outputs.v ?? 'none' }}"]}
+- {id: c, needs: a, host: local, command: [use, "${{ steps.a.outputs.v }}"]}
+- {id: d, needs: c, each: [x], host: local, command: [use, "${{ steps.c.outputs.v }}"]}`)
+	r.tell("a", 0, done("v=of x"))
+	r.wantCommand("b", 0, "use|of x")
+	r.wantCommand("b", 1, "use|none")
+	r.wantCommand("c", 0, "use|of x")
+	r.tell("c", 0, done("v=of c"))
+	r.wantCommand("d", 0, "use|of c")
+}
+
+var restarting = report{Findings: Findings{Status: controller.Working, Boot: "first"}}
+
+func TestARestartThatWasCutShortIsNotAskedForAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `steps: [{id: a, host: lab, reboot: true, retry: {attempts: 2}}]`)
+	r.tell("a", 0, restarting)
+	r.did(r.do(VerbPause, Control{Target: Target{Step: "a"}, Cancel: true}))
+	r.did(r.do(VerbResume, on("a")))
+	notReady := failed
+	notReady.Boot = "first"
+	resumed := r.lane("a", 0).Attempts[1].Boot
+	r.tell("a", 0, notReady)
+	if retried := r.lane("a", 0).Attempts[2].Boot; resumed != "first" || retried != "" {
+		t.Errorf("the resumed attempt ends boot %q, and the retry %q", resumed, retried)
+	}
+}
+
+func TestANewGenerationWaitsForARestartOfTheOld(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `steps: [{id: a, host: lab, command: [work]}, {id: b, needs: a, host: lab, reboot: true}]`)
+	r.tell("a", 0, done())
+	r.tell("b", 0, restarting)
+	r.did(r.Rerun(t.Context(), r.id, Rerun{From: "a"}))
+	r.want("running: a=pending b=pending")
+	r.tell("b", 0, done())
+	r.want("running: a=running b=pending")
+}
+
+func TestAnAnswerForAnOldGenerationDecidesNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `steps: [{id: a, approve: Good}]`)
+	r.did(r.Rerun(t.Context(), r.id, Rerun{From: "a"}))
+	r.refusal("withdrawn")(r.answer(Control{Target: Target{Step: "a", Generation: 1}}, Answer{Decision: DecideApprove}))
+	r.did(r.answer(Control{Target: Target{Step: "a", Generation: 2}}, Answer{Decision: DecideApprove}))
+	r.want("done: a=succeeded")
+}
+
+func TestANewLimitOnProgressCountsFromWhenItIsSet(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `steps: [{id: a, JOB}]`)
+	r.did(r.do(VerbPause, Control{}))
+	r.ahead = time.Hour
+	r.turn(func(s *state) { ok(t, s.control(VerbResume, Control{Limits: pairs("no_progress=10m")})) })
+	r.want("running: a=running")
+}
+
+func TestFailedLanesHideNoStalledOne(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `steps: [{id: a, each: "${{ 0..21 }}", JOB}]`)
+	r.turn(func(s *state) {
+		for _, lane := range s.current("a").lanes[:21] {
+			s.take(lane.attemptID(), failed)
+		}
+	})
+	r.tell("a", 21, report{Findings: Findings{Status: controller.Stalled}})
+	if shown := r.status().Steps[0].Lanes; len(shown) != shownLanes || shown[shownLanes-1].Index != 21 {
+		t.Errorf("%d lanes are shown, up to lane %d", len(shown), shown[len(shown)-1].Index)
+	}
 }

@@ -43,16 +43,30 @@ const (
 )
 
 func phaseOf(lane *Lane) phase {
-	switch attempt := lane.attempt(); {
-	case lane.Stop != "":
+	if lane.Stop != "" {
 		return phaseStop
-	case attempt.Held:
+	}
+	return lane.attempt().phase()
+}
+
+func (f *Findings) phase() phase {
+	switch {
+	case f.Held:
 		return phaseHold
-	case attempt.Boot != "":
+	case f.Boot != "":
 		return phaseRestart
 	}
 	return phaseWork
 }
+
+// A pace is how closely the run's limits need a job watched.
+type pace struct {
+	// lookEvery is the longest time between two statuses, or 0 for Follow's own.
+	lookEvery time.Duration
+	budgeted  bool
+}
+
+func paceOf(limits plan.Limits) pace { return pace{limits.NoProgress / 4, len(limits.Budgets) > 0} }
 
 // A task does one phase of an attempt. It shares nothing with the state.
 type task struct {
@@ -64,11 +78,9 @@ type task struct {
 	job, dir string
 	access   hosts.Access
 	host     *controller.Host
-	// inherited is true if an earlier driver may have sent a launch.
+	// inherited is true if an earlier driver or task may have sent a launch.
 	inherited bool
-	// lookEvery is the longest time between two statuses, or 0 for Follow's own.
-	lookEvery time.Duration
-	budgeted  bool
+	pace
 
 	report, posted report
 	setbacks       int
@@ -82,8 +94,7 @@ func (d *driver) newTask(lane *Lane, inherited bool) *task {
 	return &task{
 		driver: d, id: lane.attemptID(), phase: phaseOf(lane), step: lane.stage.step, work: lane.Work, job: attempt.Job,
 		dir: s.plan.Dir(), access: hosts.Access{Host: s.hosts[lane.Work.Host], AgentSocket: s.AgentSocket}, inherited: inherited,
-		lookEvery: s.limits.NoProgress / 4, budgeted: len(s.limits.Budgets) > 0,
-		report: known, posted: known, done: make(chan struct{}),
+		pace: paceOf(s.limits), report: known, posted: known, done: make(chan struct{}),
 	}
 }
 
@@ -91,7 +102,7 @@ func (d *driver) newTask(lane *Lane, inherited bool) *task {
 // for what may pass, and so fails nothing.
 func (t *task) do(ctx context.Context) {
 	work := map[plan.Kind]func(context.Context) error{
-		plan.KindJob: t.runJob, plan.KindReady: t.awaitHost, plan.KindReboot: t.reboot, plan.KindGate: t.judge,
+		plan.KindJob: t.runJob, plan.KindReady: t.awaitHost, plan.KindReboot: t.reboot, plan.KindGate: t.runGate,
 	}[t.step.Kind]
 	switch t.phase {
 	case phaseStop:
@@ -100,7 +111,7 @@ func (t *task) do(ctx context.Context) {
 		work = t.holdJob
 	}
 	for ctx.Err() == nil {
-		err := t.driver.use(ctx, t.access, func(host *controller.Host) error {
+		err := t.driver.use(t.access, func(host *controller.Host) error {
 			t.host = host
 			err := work(ctx)
 			if errors.Is(err, errSeen) && t.report.Reason == string(controller.ReasonAuth) {
@@ -117,7 +128,7 @@ func (t *task) do(ctx context.Context) {
 			return
 		}
 		t.setBack(err)
-		t.pause(ctx)
+		t.backOff(ctx)
 	}
 }
 
@@ -175,7 +186,7 @@ func (t *task) setBack(err error) {
 	t.see(controller.Unknown, reason, err.Error(), hint)
 }
 
-func (t *task) pause(ctx context.Context) {
+func (t *task) backOff(ctx context.Context) {
 	wait := min(200*time.Millisecond<<min(t.setbacks, 8), 10*time.Second)
 	t.setbacks++
 	if t.report.rejected {

@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -46,7 +47,7 @@ func (s *state) find(target Target) (*stage, *Lane, error) {
 	if target == (Target{}) {
 		return nil, nil, nil
 	} else if target.Step == "" {
-		return nil, nil, fmt.Errorf("a lane or a generation needs its step")
+		return nil, nil, errors.New("a lane or a generation needs its step")
 	}
 	if _, err := s.plan.Find(target.Step); err != nil {
 		return nil, nil, err

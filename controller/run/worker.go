@@ -11,16 +11,24 @@ import (
 	"jobmon/internal/pause"
 )
 
-// Work implements store.Worker: it drives every run that has work and no driver.
-func (v *Service) Work(ctx context.Context, holder *store.Holder) error {
+type worker struct {
+	*Service
+	pool *hosts.Pool
+}
+
+// Worker returns the daemon's part: it drives every run that has work and no
+// driver, over the pool's connections.
+func (v *Service) Worker(pool *hosts.Pool) store.Worker { return worker{v, pool} }
+
+func (w worker) Work(ctx context.Context, holder *store.Holder) error {
 	var drivers sync.WaitGroup
 	ctx, stop := context.WithCancelCause(ctx)
 	defer drivers.Wait()
 	defer stop(nil)
 	for {
-		changed := v.store.Changed()
+		changed := w.store.Changed()
 		var ids []string
-		err := v.store.Read(ctx, func(tx *store.Tx) (err error) {
+		err := w.store.Read(ctx, func(tx *store.Tx) (err error) {
 			ids, err = store.Select(tx, store.Itself[string], `SELECT id FROM runs WHERE busy AND id NOT IN (SELECT subject FROM leases WHERE kind = ?)`, Kind)
 			return err
 		})
@@ -35,7 +43,7 @@ func (v *Service) Work(ctx context.Context, holder *store.Holder) error {
 				return err
 			}
 			drivers.Go(func() {
-				if err := v.serve(ctx, lease); err != nil {
+				if err := w.serve(ctx, lease); err != nil {
 					stop(err)
 				}
 			})
@@ -50,10 +58,8 @@ func (v *Service) Work(ctx context.Context, holder *store.Holder) error {
 
 // serve drives one run for the daemon. A run that cannot be driven says so in
 // its events, and holds up no other.
-func (v *Service) serve(ctx context.Context, lease *store.Lease) error {
-	pool := hosts.NewPool(v.api.Options())
-	defer pool.CloseIdle(0)
-	err := v.drive(ctx, lease, pool, func(s *state) bool { return s.Busy })
+func (w worker) serve(ctx context.Context, lease *store.Lease) error {
+	err := w.drive(ctx, lease, w.pool, func(s *state) bool { return s.Busy })
 	if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLeaseLost) {
 		_ = lease.Write(ctx, func(tx *store.Tx) error { // the database may be what failed
 			_, err := tx.Append(lease.Subject, "driver-failed", oneLine("the daemon will try again: %v", err), nil)

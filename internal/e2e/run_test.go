@@ -127,10 +127,11 @@ steps:
 	needs: use
 	host: HOST
 	gate: {checks: ["local-cmd:printf %s ${{ steps.tell.outputs.v }} > DIR/local"]}
-- {id: hop, needs: judge, host: "${{ steps.tell.outputs.host }}", command: [touch, DIR/harm]}`)
+- {id: script, needs: judge, host: HOST, command: [sh, -c, "printf %s ${{ inputs.text }} > DIR/script"]}
+- {id: hop, needs: script, host: "${{ steps.tell.outputs.host }}", command: [touch, DIR/harm]}`)
 	terminal := user.StartOnTerminal("run", "start", path, "--input", "text="+evil)
 	terminal.Wait().Exit(1).Says(`step hop failed: host "local" is not one that the plan`, `\x1b\[\d*A`)
-	for _, name := range []string{"argument", "verify", "cleanup", "local"} {
+	for _, name := range []string{"argument", "verify", "cleanup", "local", "script"} {
 		if got := target.AwaitFile(t, target.Path(name)); got != evil {
 			t.Errorf("the %s got %q", name, got)
 		}

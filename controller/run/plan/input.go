@@ -71,8 +71,10 @@ func (f *Field) check() error {
 	case f.Default == nil:
 		return nil
 	}
-	if _, err := f.canonical(string(*f.Default)); err != nil {
+	if text, err := f.canonical(string(*f.Default)); err != nil {
 		return fmt.Errorf("its default: %w", err)
+	} else if f.Type == TypeHosts && text == "" {
+		f.Default = nil // no hosts is what leaving it out means
 	}
 	return nil
 }

@@ -67,7 +67,12 @@ func (s *Step) FixedOptions(yield func(key, text string) bool) {
 }
 
 // OptionText shows a launch option, as in "timeout 5m" or "sudo".
-func OptionText(key, text string) string { return strings.TrimSuffix(key+" "+text, " true") }
+func OptionText(key, text string) string {
+	if key == "sudo" && strings.EqualFold(text, "true") {
+		return key
+	}
+	return key + " " + text
+}
 
 func checkOption(key string, t *Template) error {
 	if len(t.expressions) > 0 {

@@ -178,6 +178,7 @@ func TestInputsAreTyped(t *testing.T) {
 		{"type: json", "{", "not JSON"},
 		{"type: hosts, default: [a, b]", "", `["a","b"]`},
 		{"type: hosts", "", `[]`},
+		{"type: hosts, required: true, default: []", "", "required"},
 		{"type: host", "a,b", "means 2 hosts"},
 		{"type: file", ".", string(must(json.Marshal(dir)))},
 		{"type: file", "absent", filepath.Join(dir, "absent")},
