@@ -45,16 +45,29 @@ type File struct {
 // Read decodes the file at path, as Decode does. The error for a missing file
 // matches fs.ErrNotExist.
 func Read(path string, into any) (*File, error) {
-	file, err := os.Open(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
+	}
+	return Decode(path, []byte(text), into)
+}
+
+// ReadText returns a file as Decode sees it: in UTF-8, with no BOM, and with \n for each line end.
+func ReadText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
 	}
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	return Decode(path, content, into)
+	text, err := toText(content)
+	if err != nil {
+		return "", inFile(path, err)
+	}
+	return text, nil
 }
 
 // Decode fills the value that into points to. A struct's keys are its fields'
@@ -66,9 +79,14 @@ func Decode(name string, content []byte, into any) (*File, error) {
 	if err == nil {
 		err = root.decode(reflect.ValueOf(into).Elem(), "the file")
 	}
-	if err == nil {
-		return &File{name: name, root: root}, nil
+	if err != nil {
+		return nil, inFile(name, err)
 	}
+	return &File{name: name, root: root}, nil
+}
+
+// inFile gives any fault the file's name, and the best line that is known.
+func inFile(name string, err error) *Error {
 	located := &Error{Line: 1, Err: err}
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		located.Err = errors.New(syntax.GetMessage())
@@ -79,7 +97,7 @@ func Decode(name string, content []byte, into any) (*File, error) {
 		errors.As(err, &located)
 	}
 	located.File = name
-	return nil, located
+	return located
 }
 
 // At returns err as an *Error at the line of a path, made of keys (strings)
