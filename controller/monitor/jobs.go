@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -25,7 +26,9 @@ func (s *Service) Jobs(ctx context.Context, filter Filter, fresh bool) (Page[Job
 	}
 	var records Page[record]
 	if err := s.read(ctx, func(tx *store.Tx) (err error) {
-		records, err = page(tx, filter, `listed`, `created_at DESC`, recordColumns, (*record).columns)
+		// With every rank named, SQLite walks the index newest first in each, and does not sort all jobs.
+		where := fmt.Sprintf(`listed AND rank IN (%d, %d, %d, %d)`, rankEnded, rankActive, rankAttention, rankWaiting)
+		records, err = page(tx, filter, where, `created_at DESC`, recordColumns, (*record).columns)
 		return err
 	}); err != nil {
 		return Page[Job]{}, err
