@@ -225,7 +225,8 @@ func (r rig) audit(f *fate, ranFile string) (failedActs int) {
 func TestLeasesAndApprovalsKeepTheirLimits(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	id, runID := r.watch(monitortest.Run{Conclusion: "failure", AfterRerun: "success"}, "every: 1h\nactions: {on_failure: [{type: rerun}]}")
+	id, runID := r.watch(monitortest.Run{AfterRerun: "success"}, "every: 1h\nactions: {on_failure: [{type: rerun}]}")
+	r.github.Change(runID, func(run *monitortest.Run) { run.Conclusion = "failure" })
 	holding, release := make(chan bool, 1), make(chan bool)
 	r.github.Intercept(func(http.ResponseWriter, *http.Request) bool {
 		r.github.Intercept(nil)
