@@ -3,7 +3,6 @@ package detach
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,7 +75,8 @@ func byLinger(need string, intent Intent) (Plan, error) {
 }
 
 func userManagerIsUp() bool {
-	return host.Exists(fmt.Sprintf("/run/user/%d/systemd/private", os.Geteuid()))
+	direct, _ := managerSockets(UserUnit)
+	return host.Exists(direct)
 }
 
 // dangerAtLogout says what would kill a process that stays in this control
@@ -100,31 +100,4 @@ func dangerAtLogout() string {
 		}
 	}
 	return ""
-}
-
-// logindDanger asks the running logind, whose defaults differ between
-// distributions, and applies its rule from logind.conf(5).
-func logindDanger() string {
-	if _, err := exec.LookPath("loginctl"); err != nil {
-		return ""
-	}
-	shown, err := host.Run("loginctl", "show-session", "--property=KillUserProcesses", "--property=KillOnlyUsers", "--property=KillExcludeUsers")
-	if err != nil {
-		return fmt.Sprintf("logind does not say whether it ends a login's processes (%v)", err)
-	}
-	settings := map[string][]string{}
-	for line := range strings.Lines(shown) {
-		name, value, _ := strings.Cut(line, "=")
-		settings[name] = strings.Fields(value)
-	}
-	excluded, only := settings["KillExcludeUsers"], settings["KillOnlyUsers"]
-	switch {
-	case slices.Contains(excluded, host.User()), len(excluded) == 0 && host.Privileged():
-		return ""
-	case slices.Contains(only, host.User()):
-		return "logind has " + host.User() + " in KillOnlyUsers"
-	case len(only) > 0, slices.Equal(settings["KillUserProcesses"], []string{"no"}):
-		return ""
-	}
-	return "logind has KillUserProcesses=yes"
 }

@@ -1,17 +1,14 @@
 package detach
 
 import (
-	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
+	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"jobmon/agent/host"
-	"jobmon/agent/jobdir"
 	"jobmon/agent/proc"
 	"jobmon/marker"
 )
@@ -30,116 +27,91 @@ func unitCommand(target Target) []string {
 	return args
 }
 
-func systemd(method Method, tool string, args ...string) error {
-	command := []string{tool, "--no-ask-password"}
-	if method == UserUnit {
-		command = append(command, "--user")
+// managerSockets are where systemd's own tools reach it: directly, or else by a bus.
+func managerSockets(method Method) (direct, routed string) {
+	if dir := fmt.Sprint("/run/user/", os.Geteuid()); method == UserUnit {
+		return dir + "/systemd/private", dir + "/bus"
 	}
-	_, err := host.Run(append(command, args...)...)
-	return err
+	return "/run/systemd/private", systemBus
+}
+
+var startTransientUnit = busMethod{
+	"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))",
+}
+
+// A property is a unit's setting: a string, a uint64, true, or a command's words.
+type property struct {
+	name  string
+	value any
 }
 
 // startUnit leaves the job's tree to the supervisor: with KillMode=process,
 // daemons outlive a job that ends by itself, and at shutdown the supervisor
 // hears of it before its job does.
-func startUnit(method Method, target Target) (err error) {
+func startUnit(method Method, target Target) error {
+	direct, routed := managerSockets(method)
+	manager, err := dialBus(direct)
+	if err != nil {
+		manager, err = joinBus(routed)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot reach systemd: %w", err)
+	}
+	defer manager.Close()
+	needed := []property{{"Description", "jobmon job " + target.ID}, {"KillMode", "process"}, {"ExecStart", unitCommand(target)}}
 	// The job's own work must not stop its unit: an upgrade may have needrestart
 	// restart each service that maps an old library.
-	protected := []string{"--collect", "--property=RefuseManualStop=yes", "--property=IgnoreOnIsolate=yes", "--property=TasksMax=infinity"}
+	protected := []property{{"CollectMode", "inactive-or-failed"}, {"RefuseManualStop", true}, {"IgnoreOnIsolate", true}, {"TasksMax", uint64(math.MaxUint64)}}
 	// Older systemd refuses what it does not know. OOMPolicy came with 243.
-	for _, options := range [][]string{append(protected, "--property=OOMPolicy=continue"), protected, nil} {
+	for _, wanted := range [][]property{append(protected, property{"OOMPolicy", "continue"}), protected, nil} {
 		// The suffix keeps the name free of what an earlier unit left running.
 		unit := proc.UnitPrefix + target.ID + "-" + marker.NewID()[1:5] + ".service"
-		common := []string{"--quiet", "--unit=" + unit, "--description=jobmon job " + target.ID, "--property=KillMode=process"}
-		if err = systemd(method, "systemd-run", slices.Concat(common, options, unitCommand(target))...); err == nil {
-			return nil
+		if _, err = manager.call(startTransientUnit, transientUnit(unit, slices.Concat(needed, wanted))); !errors.As(err, new(busError)) {
+			break
 		}
 	}
-	return err
-}
-
-// CanHook returns nil if a job detached by the method can go on after a boot.
-func CanHook(method Method) error {
-	if method == Setsid {
-		return marker.Refusef("nothing could start the job again after a boot: the host has no systemd")
+	if err != nil {
+		return fmt.Errorf("systemd did not start the job's unit: %w", err)
 	}
 	return nil
 }
 
-// hookPaths returns the unit file of a job's boot hook, and the link that enables it.
-func hookPaths(method Method, id string) (unit, link string, err error) {
-	dir, wantedBy := "/etc/systemd/system", "multi-user.target"
-	if method == UserUnit {
-		// The user's systemd looks here, whatever a login's XDG_CONFIG_HOME says.
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", "", err
+func transientUnit(name string, properties []property) (e encoder) {
+	e.text(name)
+	e.text("fail") // rather than displace a job that systemd has queued
+	e.array(structSize, func() {
+		for _, p := range properties {
+			e.property(p)
 		}
-		dir, wantedBy = filepath.Join(home, ".config/systemd/user"), "default.target"
-	}
-	name := "jobmon-resume-" + id + ".service"
-	return filepath.Join(dir, name), filepath.Join(dir, wantedBy+".wants", name), nil
+	})
+	e.array(structSize, func() {}) // no further units
+	return e
 }
 
-// InstallHook makes each boot run the target, until RemoveHook. The target
-// must detach what is to last, so that removing the hook disturbs nothing.
-func InstallHook(method Method, target Target) error {
-	unit, link, err := hookPaths(method, target.ID)
-	if err != nil {
-		return err
+func (e *encoder) property(p property) {
+	e.align(structSize)
+	e.text(p.name)
+	switch value := p.value.(type) {
+	case string:
+		e.signature("s")
+		e.text(value)
+	case bool:
+		e.signature("b")
+		e.number(1)
+	case uint64:
+		e.signature("t")
+		e.align(8)
+		*e = binary.LittleEndian.AppendUint64(*e, value)
+	case []string:
+		e.signature("a(sasb)")
+		e.array(structSize, func() {
+			e.text(value[0])
+			e.array(numberSize, func() {
+				for _, word := range value {
+					e.text(word)
+				}
+			})
+			e.number(0) // a failure is not ignored
+		})
 	}
-	if err := os.MkdirAll(filepath.Dir(link), 0o755); err != nil {
-		return err
-	}
-	content := hookUnit(method, target)
-	if existing, err := os.ReadFile(unit); err == nil && len(existing) > 0 && string(existing) != content {
-		return marker.Refusef("%s belongs to another job with this id", unit).WithHint("launch with another --id")
-	}
-	file, err := os.OpenFile(unit, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := file.WriteString(content); err != nil {
-		return err
-	}
-	if err := os.Symlink(unit, link); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return cmp.Or(file.Sync(), jobdir.SyncDir(filepath.Dir(link)), jobdir.SyncDir(filepath.Dir(unit)))
-}
-
-func hookUnit(method Method, target Target) string {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`, "\r", `\r`)
-	var command []string
-	for _, arg := range unitCommand(target) {
-		command = append(command, `"`+quote.Replace(arg)+`"`)
-	}
-	order := ""
-	if method == SystemUnit {
-		order = "Wants=network-online.target\nAfter=network-online.target remote-fs.target\n"
-	}
-	return fmt.Sprintf("[Unit]\nDescription=Continue jobmon job %s after a boot\n%s\n[Service]\nType=oneshot\nExecStart=%s\n",
-		target.ID, order, strings.Join(command, " "))
-}
-
-// RemoveHook removes a job's boot hook, if it has one. Booted says that a boot
-// has loaded it.
-func RemoveHook(method Method, id string, booted bool) error {
-	if method == Setsid {
-		return nil
-	}
-	unit, link, err := hookPaths(method, id)
-	if err != nil || !host.Exists(unit) {
-		return err
-	}
-	for _, path := range []string{link, unit} {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	if booted {
-		return systemd(method, "systemctl", "daemon-reload")
-	}
-	return nil
 }
