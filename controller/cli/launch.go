@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"jobmon/controller"
+	"jobmon/controller/run/plan"
 	"jobmon/internal/secret"
 	"jobmon/marker"
 )
@@ -78,13 +77,11 @@ func (j *jobFlags) job(command []string) (controller.Job, error) {
 		job.SecretEnv[name] = ref
 	}
 	for _, list := range j.okExit {
-		for text := range strings.SplitSeq(list, ",") {
-			code, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-			if err != nil || code < math.MinInt32 || code > math.MaxUint32 {
-				return job, fmt.Errorf("--ok-exit: %q is no exit code", text)
-			}
-			job.OKExit = append(job.OKExit, uint32(code))
+		codes, err := plan.ParseExitCodes(list)
+		if err != nil {
+			return job, fmt.Errorf("--ok-exit: %w", err)
 		}
+		job.OKExit = append(job.OKExit, codes...)
 	}
 	return job, nil
 }
