@@ -69,9 +69,11 @@ func (r *logReader) next() marker.LogRequest {
 	return request
 }
 
-// take emits the part at the offset, and moves past it.
-func (r *logReader) take(part logPart) {
-	r.speed.Observe(len(part.Body), part.Transit)
+// take emits the part at the offset, and moves past it. The wait for it began then.
+func (r *logReader) take(part logPart, began time.Time) {
+	r.speed.Observe(link.Delivery{
+		Sent: len(part.Body), Size: len(part.body), Transit: part.Transit, Compressing: part.Log.Compressing, Waited: time.Since(began),
+	})
 	r.request.Offset, r.request.Epochs, r.request.Last = part.Log.Next, part.Log.Epochs, nil
 	chunk := Chunk{Next: part.Log.Next, Size: part.Log.Size, CodePage: r.codePage}
 	if r.request.Raw {
@@ -86,14 +88,14 @@ func (r *logReader) take(part logPart) {
 
 // read emits one part, and returns the log's length.
 func (r *logReader) read(ctx context.Context, send sender, wait time.Duration) (size int64, moved bool, err error) {
-	request, done := r.next(), r.window.Time()
+	request, done, began := r.next(), r.window.Time(), time.Now()
 	request.Wait = wait
 	part := fetchLog(ctx, send, request)
 	if part.err != nil {
 		return 0, false, part.err
 	}
 	done(int(min(part.Log.Next-part.Log.From, marker.MaxBody)))
-	r.take(part)
+	r.take(part, began)
 	return part.Log.Size, part.Log.Next != request.Offset, ctx.Err()
 }
 
@@ -120,6 +122,7 @@ func (r *logReader) readAhead(ctx context.Context, end int64) {
 		if len(queue) == 0 {
 			return // the log ends in a torn record
 		}
+		began := time.Now()
 		part := <-queue[0].part
 		if part.err != nil {
 			r.window = link.ChunkSize{} // a link that breaks may carry only small parts
@@ -130,7 +133,7 @@ func (r *logReader) readAhead(ctx context.Context, end int64) {
 		}
 		queue[0].done()
 		underWay -= queue[0].limit
-		r.take(part)
+		r.take(part, began)
 	}
 }
 

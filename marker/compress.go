@@ -11,7 +11,7 @@ import (
 // returns the body itself, and false, if that would save little.
 func Compress(body []byte, level int) ([]byte, bool) {
 	const worthwhile = 4 << 10
-	if level == flate.NoCompression || len(body) < worthwhile {
+	if len(body) < worthwhile {
 		return body, false
 	}
 	compressed := bytes.NewBuffer(make([]byte, 0, len(body)/3))

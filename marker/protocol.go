@@ -203,6 +203,8 @@ type LogReply struct {
 	Size int64 `json:"size"`
 	// Inflated is set if the body is compressed, to the size that it had.
 	Inflated int `json:"inflated,omitempty"`
+	// Compressing is how long that took, even if it was in vain.
+	Compressing time.Duration `json:"compressing_ns,omitempty"`
 }
 
 // ListRequest observes jobs, newest first, beginning after the one with id After.

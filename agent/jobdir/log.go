@@ -166,11 +166,13 @@ func (d *Dir) Tail(end int64) []byte {
 }
 
 // backward visits the whole lines before an offset, last first, until visit
-// returns false. Of a line longer than any record it gives only the end.
+// returns false. Of a line longer than any record it gives only the end. A line
+// lasts only for its visit.
 func backward(file *os.File, end int64, visit func(line []byte, start int64) bool) error {
+	var block []byte
 	for size := int64(4 << 10); end > 0; size = min(8*size, 4*int64(marker.MaxRecord)) {
 		start := max(0, end-size)
-		block := make([]byte, end-start)
+		block = slices.Grow(block[:0], int(end-start))[:end-start]
 		if _, err := file.ReadAt(block, start); err != nil {
 			return err
 		}

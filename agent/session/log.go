@@ -2,6 +2,7 @@ package session
 
 import (
 	"sync"
+	"time"
 
 	"jobmon/agent/jobdir"
 	"jobmon/marker"
@@ -21,8 +22,11 @@ func (s *session) sendLog(id uint32, request *marker.LogRequest) {
 	if request.Ahead {
 		widenOutput()
 	}
-	if compressed, ok := marker.Compress(body, request.Compress); ok {
-		reply.Inflated, body = len(body), compressed
+	if began := time.Now(); request.Compress != 0 {
+		if compressed, ok := marker.Compress(body, request.Compress); ok {
+			reply.Inflated, body = len(body), compressed
+		}
+		reply.Compressing = time.Since(began)
 	}
 	s.send(id, marker.Reply{Log: reply}, body)
 }

@@ -36,8 +36,8 @@ func (l Line) AppendTo(text []byte) []byte {
 	return append(append(append(text, mark...), l.Text...), '\n')
 }
 
-// AppendJSON appends the line as encoding/json would without HTML escapes, in a
-// tenth of the time, with a newline.
+// AppendJSON appends the line as encoding/json would without HTML escapes, but
+// much faster, with a newline.
 func (l Line) AppendJSON(text []byte) []byte {
 	text = appendEscaped(append(text, `{"time":"`...), l.Time)
 	text = appendEscaped(append(text, `","source":"`...), string(l.Source))
@@ -163,13 +163,16 @@ func wholeCharacters(text []byte) int {
 // isPlain reports whether text is all visible ASCII and spaces.
 func isPlain(text []byte) bool {
 	const each = 0x0101010101010101
-	for ; len(text) >= 8; text = text[8:] {
-		// A byte's top bit is set by the sum if it is above '~', and by the difference if below ' '.
-		if word := binary.LittleEndian.Uint64(text); (word|(word+each)|(word-' '*each))&(0x80*each) != 0 {
-			return false
-		}
+	if len(text) < 8 {
+		return !slices.ContainsFunc(text, func(b byte) bool { return b < ' ' || b > '~' })
 	}
-	return !slices.ContainsFunc(text, func(b byte) bool { return b < ' ' || b > '~' })
+	var bits uint64
+	for at := 0; at < len(text); at += 8 {
+		// A byte's top bit is set by the sum if it is above '~', and by the difference if below ' '.
+		word := binary.LittleEndian.Uint64(text[min(at, len(text)-8):])
+		bits |= word | (word + each) | (word - ' '*each)
+	}
+	return bits&(0x80*each) == 0
 }
 
 func printable(text []byte) string {
