@@ -3,31 +3,20 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"jobmon/internal/yamlfile"
 )
 
 // Read reads and checks a plan file. A fault in it is a *yamlfile.Error.
 func Read(path string) (*Plan, error) {
-	file, err := os.Open(path)
+	source, err := yamlfile.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	// The limit of size is for the text as a run stores it.
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), yamlfile.MaxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	return parse(path, string(text), false)
+	return parse(path, source, false)
 }
 
 // Restore returns the plan that had this Path and Source when a run began.
