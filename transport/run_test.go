@@ -33,7 +33,7 @@ func TestOutputThatWasCutShortIsNoSuccess(t *testing.T) {
 
 func TestOneLine(t *testing.T) {
 	got := OneLine("a\x1b[2J\r\n\u202eb\xff" + strings.Repeat("c", 5000))
-	if !strings.HasPrefix(got, "a [2J bc") || len(got) > 2*QuoteLimit {
+	if !strings.HasPrefix(got, "a [2J bc") || len(got) > 2*quoteLimit {
 		t.Errorf("got %q", got)
 	}
 }

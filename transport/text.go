@@ -1,16 +1,26 @@
 package transport
 
 import (
+	"fmt"
 	"strings"
-
-	"jobmon/marker"
+	"unicode"
 )
 
-// QuoteLimit is how many bytes of a host's text a message repeats.
-const QuoteLimit = 1000
+// quoteLimit is how many characters of a host's text a message repeats.
+const quoteLimit = 1000
 
-// OneLine makes a host's or a program's text one short line that cannot steer a
-// terminal.
+// Lines returns the start of a host's or a program's text, with a space for
+// each character that does not print.
+func Lines(text string) []string {
+	return strings.Split(strings.Map(func(r rune) rune {
+		if r == '\n' || unicode.IsGraphic(r) {
+			return r
+		}
+		return ' '
+	}, fmt.Sprintf("%.*s", quoteLimit, strings.ToValidUTF8(strings.ReplaceAll(text, "\r\n", "\n"), ""))), "\n")
+}
+
+// OneLine is Lines as one line.
 func OneLine(text string) string {
-	return strings.Join(strings.Fields(marker.OneLine(strings.TrimSpace(text), QuoteLimit)), " ")
+	return strings.Join(strings.Fields(strings.Join(Lines(strings.TrimSpace(text)), " ")), " ")
 }

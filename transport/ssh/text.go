@@ -2,24 +2,17 @@ package ssh
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path"
 	"strings"
 
-	"jobmon/marker"
 	"jobmon/transport"
 )
 
 // printable makes a server's text safe for a terminal, with the prefix before
 // each line.
 func printable(prefix, text string) string {
-	text = strings.TrimLeft(strings.ReplaceAll(text, "\r", ""), "\n")
-	lines := strings.Split(fmt.Sprintf("%.*s", transport.QuoteLimit, text), "\n")
-	for i, line := range lines {
-		lines[i] = prefix + marker.OneLine(line, len(line))
-	}
-	return strings.Join(lines, "\n")
+	return prefix + strings.Join(transport.Lines(strings.TrimLeft(text, "\r\n")), "\n"+prefix)
 }
 
 // readKeyFile reads a file of keys. They are ASCII, so dropping byte order marks
