@@ -54,8 +54,10 @@ func (d *Dir) observe() (o *marker.Observation, steady bool, err error) {
 	if o.Result, err = d.Result(!o.Supervised); err != nil {
 		return nil, false, err
 	}
-	if o.State, err = d.State(); err != nil {
-		return nil, false, err
+	if o.State = before; !before.Finished {
+		if o.State, err = d.State(); err != nil {
+			return nil, false, err
+		}
 	}
 	o.Now = host.Now()
 	if !o.Live() && o.Result == nil && o.State.Lost.IsZero() && !o.Rebooted() && !o.InVerification() {

@@ -46,13 +46,14 @@ func (d *Dir) Pulse(state *marker.State, sync bool) error {
 
 // State reads the latest state.
 func (d *Dir) State() (checkpoint marker.State, err error) {
+	// No state follows the finished one.
+	if err := d.read(stateFile, &checkpoint); err != nil || checkpoint.Finished {
+		return checkpoint, err
+	}
 	var pulse marker.State
 	// A torn pulse is one being written, or one that a power cut spoiled.
 	for try := 0; try < 4 && errors.Is(d.read(pulseFile, &pulse), marker.ErrTorn); try++ {
 		time.Sleep(time.Duration(try) * time.Millisecond)
-	}
-	if err := d.read(stateFile, &checkpoint); err != nil {
-		return checkpoint, err
 	}
 	if pulse.Sequence > checkpoint.Sequence {
 		return pulse, nil
