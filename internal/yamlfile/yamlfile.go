@@ -18,6 +18,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -75,7 +76,16 @@ func ReadText(path string) (string, error) {
 // gets the text as written, so 1.10 stays 1.10. A key with no value leaves its
 // field as it was. A type may implement encoding.TextUnmarshaler or Unmarshaler.
 func Decode(name string, content []byte, into any) (*File, error) {
-	root, err := parse(content)
+	return decode(name, content, into, checkTyping)
+}
+
+// DecodeStored is Decode for text that was accepted once, which no later check for slips of typing may refuse.
+func DecodeStored(name string, content []byte, into any) (*File, error) {
+	return decode(name, content, into, func(string, token.Tokens) error { return nil })
+}
+
+func decode(name string, content []byte, into any, check func(string, token.Tokens) error) (*File, error) {
+	root, err := parse(content, check)
 	if err == nil {
 		err = root.decode(reflect.ValueOf(into).Elem(), "the file")
 	}
@@ -131,13 +141,13 @@ func (f *File) find(path []any) (*node, int) {
 	return at, line
 }
 
-func parse(content []byte) (*node, error) {
+func parse(content []byte, check func(string, token.Tokens) error) (*node, error) {
 	text, err := toText(content)
 	if err != nil {
 		return nil, err
 	}
 	tokens := lexer.Tokenize(text)
-	if err := cmp.Or(checkShape(tokens), checkTyping(text, tokens)); err != nil {
+	if err := cmp.Or(checkShape(tokens), check(text, tokens)); err != nil {
 		return nil, err
 	}
 	// The tree finds duplicate keys, and words the error.

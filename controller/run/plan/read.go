@@ -24,7 +24,11 @@ func Restore(path, source string) (*Plan, error) { return parse(path, source, tr
 
 func parse(path, source string, stored bool) (*Plan, error) {
 	p := &Plan{Source: source, byID: map[string]*Step{}}
-	file, err := yamlfile.Decode(path, []byte(source), p)
+	decode := yamlfile.Decode
+	if stored {
+		decode = yamlfile.DecodeStored
+	}
+	file, err := decode(path, []byte(source), p)
 	if fault, ok := errors.AsType[*yamlfile.Error](err); ok && hasBareExpression(source, fault.Line) {
 		fault.Err = fmt.Errorf("%w; inside [ ] and { }, put quotes around a value with %s", fault.Err, opening)
 	}

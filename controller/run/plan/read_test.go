@@ -36,6 +36,16 @@ func TestAPlanSavedAsUTF16(t *testing.T) {
 	}
 }
 
+func TestAStoredPlanIsNotRefusedForItsTyping(t *testing.T) {
+	source := prelude + "  - id: s\n    approve: “Good?”\n"
+	if _, err := parse("plan.yaml", source, false); err == nil || !strings.Contains(err.Error(), "curly") {
+		t.Errorf("a new plan gives %v", err)
+	}
+	if got := must(Restore("plan.yaml", source)).Step("s").Approve.Text; got != "“Good?”" {
+		t.Errorf("the question is %q", got)
+	}
+}
+
 // A plan is refused with its line, or else it can be stored, read again and filled in.
 func FuzzPlan(f *testing.F) {
 	f.Add(must(Read("../../../examples/lab/lab.yaml")).Source, "1.4")
