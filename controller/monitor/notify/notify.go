@@ -129,7 +129,7 @@ func Desktop(ctx context.Context, message Message) error {
 		cmd = exec.CommandContext(ctx, "notify-send", "--app-name=jobmon", "--", title, strings.ReplaceAll(escape(message.Text), `\`, `\\`))
 	}
 	cmd.WaitDelay = time.Second
-	if output, err := cmd.CombinedOutput(); err != nil {
+	if output, err := cmd.CombinedOutput(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return fmt.Errorf("%s: %w %s", cmd.Args[0], err, bytes.TrimSpace(output))
 	}
 	return nil
