@@ -14,10 +14,10 @@ import (
 const (
 	// patience is how long anything may take once the faults are over.
 	patience = 60 * time.Second
-	// lookLimit is twice the 20 s in which a status must come, since the trials load the machine.
-	lookLimit = 40 * time.Second
-	// launchLimit leaves room for an upload, and for each step to be retried.
-	launchLimit = 150 * time.Second
+	// statusLimit is twice the 20 s in which jobmon's status must come, since the trials load the machine.
+	statusLimit = 40 * time.Second
+	// callLimit is for any other call. It leaves room for an upload, and for each step to be retried.
+	callLimit = 150 * time.Second
 )
 
 // errHung ends the context of a call that has had its time. Any other cause is a killed controller.

@@ -17,6 +17,7 @@ var (
 	seeds  = flag.String("seeds", "", "play these rounds, as 7 or 1-50, in place of the short slice")
 	tools  = flag.String("tools", "jobmon,ansible,nohup", "with -seeds, the columns to fill")
 	atOnce = flag.Int("at-once", 5, "how many rounds are played at once")
+	clocks = flag.Bool("clocks", true, "with -seeds, build the jobmon whose clocks jump for the rounds that plan that")
 	tell   = flag.Bool("tell", false, "tell the story of a peer's failed trials too")
 )
 
@@ -38,6 +39,11 @@ func TestFaults(t *testing.T) {
 	tallies := map[string]*tally{}
 	for _, c := range contenders {
 		tallies[c.name] = newTally()
+	}
+	// Beside the trials, this build would take longer than they do.
+	if slices.ContainsFunc(matches, func(m match) bool { return m.plan.Clock }) {
+		_, err := buildWithJumpingClocks()
+		check(t, err)
 	}
 	var all sync.WaitGroup
 	turns := make(chan struct{}, *atOnce)
@@ -98,7 +104,8 @@ func chosen(t *testing.T) (contenders []contender, matches []match) {
 		}
 		contenders = append(contenders, c)
 		for seed, rounds := from, 0; seed <= to; seed++ {
-			if plan := planRound(seed); name == "jobmon" {
+			plan := planRound(seed)
+			if plan.Clock = plan.Clock && *clocks; name == "jobmon" {
 				matches = append(matches, match{c, plan})
 			} else if plan.Host != windowsHost && rounds < peerRounds {
 				matches = append(matches, match{c, plan.first(peerTrials).forPeers()})

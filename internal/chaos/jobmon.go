@@ -55,6 +55,8 @@ func (j *jobmon) launch(ctx context.Context, tr *trial) launchAnswer {
 }
 
 func (j *jobmon) look(ctx context.Context, tr *trial) verdict {
+	ctx, release := context.WithTimeoutCause(ctx, statusLimit, errHung)
+	defer release()
 	return j.ask(ctx, tr, "status")
 }
 

@@ -30,7 +30,7 @@ const (
 	// The pid file makes a launch safe to repeat.
 	nohupLaunch = `mkdir -p %[1]s && cd %[1]s || exit
 [ -e pid ] && exit
-nohup sh -c '"$@"; echo $? >rc' sh '%[2]s' >out 2>err </dev/null &
+nohup sh -c '(exec "$@" >out 2>err); echo $? >rc' sh '%[2]s' >/dev/null 2>&1 </dev/null &
 echo $! >pid`
 	// The exit code is read after the process is looked for, or a job that ends between the two would seem lost.
 	nohupStatus = `cd %s && [ -e pid ] || exit

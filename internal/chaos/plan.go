@@ -174,7 +174,7 @@ func planRound(seed int) roundPlan {
 
 func (d dice) trial(host hostKind, index int, verifies bool) trialPlan {
 	p := trialPlan{
-		Account: rootAccount, Begin: d.upTo(10_000), Latency: pick[time.Duration](d, 0, 0, 2, 10) * time.Millisecond,
+		Account: rootAccount, Begin: d.upTo(10_000), Latency: pick(d, 0, 0, 2*time.Millisecond, 10*time.Millisecond),
 		Outcome: pick(d, succeeds, succeeds, succeeds, exits, signalled, errs), ExitCode: uint32(1 + d.IntN(90)),
 		Offsets: [2]int{d.IntN(corpusSize / 2), d.IntN(corpusSize / 2)},
 		KillAt:  -1, KillDelay: pick(d, 0, d.upTo(3), d.upTo(15)),

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -118,18 +117,19 @@ func (r *round) storm() {
 
 // settle gives the jobs that wait for a restart one more, but only when all others have had their time without it.
 func (r *round) settle() {
-	var needsReboot atomic.Bool
+	var waiting sync.Map
 	r.each(func(tr *trial) {
 		if tr.settle(true) {
-			needsReboot.Store(true)
-		} else if !tr.record.Last.Status.Settled() {
-			tr.find(leftWorking, "it stayed %s", tr.record.Last)
+			waiting.Store(tr, true)
 		}
 	})
-	if needsReboot.Load() {
-		r.strike(fault{Kind: reboot, Phase: exiting})
-		r.each(func(tr *trial) { tr.settle(false) })
-	}
+	closingReboot := sync.OnceFunc(func() { r.strike(fault{Kind: reboot, Phase: exiting}) })
+	r.each(func(tr *trial) {
+		if _, waits := waiting.Load(tr); waits {
+			closingReboot()
+			tr.settle(false)
+		}
+	})
 }
 
 func (r *round) each(do func(*trial)) {

@@ -117,7 +117,7 @@ func (tr *trial) launch() bool {
 	doubt := false
 	for try := range tries {
 		time.Sleep(time.Duration(try) * 500 * time.Millisecond)
-		ctx, release := within(launchLimit)
+		ctx, release := within(callLimit)
 		said := tr.round.tool.launch(ctx, tr)
 		release()
 		if said == started {
@@ -161,7 +161,7 @@ func (tr *trial) await(f fault) {
 }
 
 func (tr *trial) look() sample {
-	ctx, release := within(lookLimit)
+	ctx, release := within(callLimit)
 	defer release()
 	asked := time.Now()
 	return tr.heard("status", asked, tr.round.tool.look(ctx, tr))
