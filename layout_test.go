@@ -13,8 +13,8 @@ import (
 var mayImport = map[string]struct{ ours, others []string }{
 	"marker":    {others: []string{}},
 	"agent":     {ours: []string{"marker", "agent"}, others: []string{"golang.org/x/sys/"}},
-	"transport": {ours: []string{"transport"}},
-	"readiness": {ours: []string{"transport"}},
+	"transport": {ours: []string{"transport", "internal/pause"}},
+	"readiness": {ours: []string{"transport", "internal/pause"}},
 }
 
 func TestImportsFollowTheLayout(t *testing.T) {
@@ -32,10 +32,11 @@ func TestImportsFollowTheLayout(t *testing.T) {
 			}
 			rule := mayImport[strings.Split(paths[0], "/")[1]]
 			for _, imported := range paths[1:] {
-				parts := strings.Split(imported, "/")
+				imported, isOurs := strings.CutPrefix(imported, "jobmon/")
+				top, _, _ := strings.Cut(imported, "/")
 				isAllowed := func(prefix string) bool { return strings.HasPrefix(imported, prefix) }
-				if parts[0] == "jobmon" && !slices.Contains(rule.ours, parts[1]) ||
-					strings.Contains(parts[0], ".") && rule.others != nil && !slices.ContainsFunc(rule.others, isAllowed) {
+				if isOurs && !slices.ContainsFunc(rule.ours, isAllowed) ||
+					strings.Contains(top, ".") && rule.others != nil && !slices.ContainsFunc(rule.others, isAllowed) {
 					t.Errorf("on %s, %s imports %s", goos, paths[0], imported)
 				}
 			}
