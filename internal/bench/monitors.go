@@ -72,9 +72,7 @@ func benchMonitors(b *bench) {
 
 // manyMonitors registers monitors of work that goes on until the group ends.
 func (u *user) manyMonitors() *monitor.Service {
-	b, stateDir := u.b, filepath.Join(u.home, "state")
-	api, err := controller.New(controller.Options{ConfigDir: stateDir, StateDir: stateDir, SSHConfig: u.sshConfig})
-	b.check(err)
+	b, api := u.b, u.controller()
 	source := func(sourceType, name, reference string) monitor.SourceSpec {
 		host, err := api.Host(name)
 		b.check(err)
@@ -87,10 +85,8 @@ func (u *user) manyMonitors() *monitor.Service {
 	for _, host := range u.fleet(4) {
 		sources = append(sources, source(monitor.TypeJob, host, u.launch(host, idle.job()...)), source(monitor.TypeProbe, "local", server.URL))
 	}
-	b.check(os.RemoveAll(filepath.Join(stateDir, "spool"))) // the launches' own monitors
-	db, err := store.Open(b.Context(), stateDir)
-	b.check(err)
-	b.Cleanup(db.Close)
+	b.check(os.RemoveAll(filepath.Join(u.stateDir(), "spool"))) // the launches' own monitors
+	db := u.store()
 	b.check(db.Write(b.Context(), func(tx *store.Tx) (err error) {
 		for i := 0; i < manyMonitors && err == nil; i++ {
 			_, err = monitor.Register(tx, fmt.Sprint(i), monitor.Spec{Source: sources[i%len(sources)], Every: yamlfile.Duration(checkEvery)})

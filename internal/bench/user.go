@@ -25,10 +25,12 @@ func (b *bench) user() *user {
 	u.sshConfig = u.write("ssh_config", "")
 	u.env = []string{
 		"PATH=" + os.Getenv("PATH"), "LC_ALL=C.UTF-8", "HOME=" + u.home,
-		"JOBMON_HOME=" + filepath.Join(u.home, "state"), "JOBMON_SSH_CONFIG=" + u.sshConfig,
+		"JOBMON_HOME=" + u.stateDir(), "JOBMON_SSH_CONFIG=" + u.sshConfig,
 	}
 	return u
 }
+
+func (u *user) stateDir() string { return filepath.Join(u.home, "state") }
 
 // write makes a file below the home directory, such as state/config.yaml, and returns its path.
 func (u *user) write(name, content string) string {

@@ -2,14 +2,12 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"jobmon/controller/store"
 	"jobmon/internal/browser"
-	"jobmon/internal/lab"
 )
 
 func init() { register(group{name: "web", order: 220, run: benchWeb}) }
@@ -21,10 +19,7 @@ const (
 
 func benchWeb(b *bench) {
 	page, u := browser.Start(b).NewPage(b), b.user()
-	ui := u.jobmon("ui", "--no-open", "--listen", "127.0.0.1:0").start()
-	b.Cleanup(func() { _ = ui.cmd.Wait() })
-	lab.Eventually(b, "the address", func() bool { return ui.hasPrinted("token=") })
-	url := firstLine(string(b.readAll(ui.out)))
+	url := u.ui()
 
 	host, _ := u.server()
 	long := u.finish(host, "seq", "-f", "line %.0f of the log", fmt.Sprint(logLines))
@@ -67,10 +62,7 @@ func milliseconds(page *browser.Page, script string) time.Duration {
 
 // copyMonitors makes so many of each stored job, as that many launches would.
 func (u *user) copyMonitors(times int) {
-	db, err := store.Open(u.b.Context(), filepath.Join(u.home, "state"))
-	u.b.check(err)
-	defer db.Close()
-	u.b.check(db.Write(u.b.Context(), func(tx *store.Tx) error {
+	u.b.check(u.store().Write(u.b.Context(), func(tx *store.Tx) error {
 		names, err := store.Select(tx, store.Itself[string], `SELECT name FROM pragma_table_info('monitors')`)
 		columns := strings.Join(slices.DeleteFunc(names, func(name string) bool {
 			return slices.Contains([]string{"id", "key", "number", "created_at"}, name)
