@@ -21,4 +21,4 @@ func CanHook(Method) error {
 func InstallHook(method Method, _ Target) error { return CanHook(method) }
 
 // RemoveHook removes a job's boot hook, if it has one.
-func RemoveHook(Method, string, bool) error { return nil }
+func RemoveHook(Method, string) error { return nil }

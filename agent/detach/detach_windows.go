@@ -137,7 +137,7 @@ func CanHook(method Method) error {
 func InstallHook(method Method, _ Target) error { return CanHook(method) }
 
 // RemoveHook removes a job's boot hook, if it has one.
-func RemoveHook(method Method, id string, _ bool) error { return Retire(method, id) }
+func RemoveHook(method Method, id string) error { return Retire(method, id) }
 
 // Retire removes what detached a job that has ended.
 func Retire(method Method, id string) error {

@@ -79,9 +79,9 @@ func hookUnit(method Method, target Target) string {
 		target.ID, order, strings.Join(command, " "))
 }
 
-// RemoveHook removes a job's boot hook, if it has one. Booted says that a boot
-// has loaded it.
-func RemoveHook(method Method, id string, booted bool) error {
+// RemoveHook removes a job's boot hook, if it has one. systemd keeps a unit that
+// a boot or anyone's daemon-reload has loaded, until the next reload.
+func RemoveHook(method Method, id string) error {
 	if method == Setsid {
 		return nil
 	}
@@ -94,7 +94,7 @@ func RemoveHook(method Method, id string, booted bool) error {
 			return err
 		}
 	}
-	if booted {
+	if mayBeLoaded(method, filepath.Base(unit)) {
 		manager := "--system"
 		if method == UserUnit {
 			manager = "--user"

@@ -35,8 +35,28 @@ func managerSockets(method Method) (direct, routed string) {
 	return "/run/systemd/private", systemBus
 }
 
-var startTransientUnit = busMethod{
-	"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))",
+func dialManager(method Method) (*bus, error) {
+	direct, routed := managerSockets(method)
+	if manager, err := dialBus(direct); err == nil {
+		return manager, nil
+	}
+	return joinBus(routed)
+}
+
+func managerMethod(name, signature string) busMethod {
+	return busMethod{"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", name, signature}
+}
+
+// mayBeLoaded is false only if systemd says that it has no such unit in memory.
+func mayBeLoaded(method Method, unit string) bool {
+	manager, err := dialManager(method)
+	if err == nil {
+		defer manager.Close()
+		var name encoder
+		name.text(unit)
+		_, err = manager.call(managerMethod("GetUnit", "s"), name)
+	}
+	return !errors.As(err, new(busError))
 }
 
 // A property is a unit's setting: a string, a uint64, true, or a command's words.
@@ -49,11 +69,7 @@ type property struct {
 // daemons outlive a job that ends by itself, and at shutdown the supervisor
 // hears of it before its job does.
 func startUnit(method Method, target Target) error {
-	direct, routed := managerSockets(method)
-	manager, err := dialBus(direct)
-	if err != nil {
-		manager, err = joinBus(routed)
-	}
+	manager, err := dialManager(method)
 	if err != nil {
 		return fmt.Errorf("cannot reach systemd: %w", err)
 	}
@@ -66,7 +82,7 @@ func startUnit(method Method, target Target) error {
 	for _, wanted := range [][]property{append(protected, property{"OOMPolicy", "continue"}), protected, nil} {
 		// The suffix keeps the name free of what an earlier unit left running.
 		unit := proc.UnitPrefix + target.ID + "-" + marker.NewID()[1:5] + ".service"
-		if _, err = manager.call(startTransientUnit, transientUnit(unit, slices.Concat(needed, wanted))); !errors.As(err, new(busError)) {
+		if _, err = manager.call(managerMethod("StartTransientUnit", "ssa(sv)a(sa(sv))"), transientUnit(unit, slices.Concat(needed, wanted))); !errors.As(err, new(busError)) {
 			break
 		}
 	}

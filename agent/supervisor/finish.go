@@ -7,7 +7,6 @@ import (
 
 	"jobmon/agent/capture"
 	"jobmon/agent/detach"
-	"jobmon/agent/host"
 	"jobmon/agent/proc"
 	"jobmon/marker"
 )
@@ -81,7 +80,7 @@ func (s *supervisor) unhook() {
 	}
 	_ = s.record(func(state *marker.State, _ marker.Stamp) { state.BootHook = false })
 	s.dir.DropCarried()
-	if err := detach.RemoveHook(detach.Method(state.Detach), s.spec.ID, state.Started.Boot != host.Now().Boot); err != nil {
+	if err := detach.RemoveHook(detach.Method(state.Detach), s.spec.ID); err != nil {
 		s.log.Notef("NOTE the boot hook stays until the next boot: %v", err)
 	}
 }

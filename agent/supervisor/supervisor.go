@@ -72,7 +72,7 @@ func Boot(path string, method detach.Method) error {
 		err = dir.Carried(&handoff)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return detach.RemoveHook(method, filepath.Base(path), true) // the job has ended
+		return detach.RemoveHook(method, filepath.Base(path)) // the job has ended
 	} else if err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func (s *supervisor) attend() error {
 	}
 	if err := s.start(); err != nil {
 		// The command never ran, so nothing of the job may stay.
-		_ = detach.RemoveHook(s.Method, s.spec.ID, false)
+		_ = detach.RemoveHook(s.Method, s.spec.ID)
 		_, _ = s.dir.Delete(writer)
 		return err
 	}

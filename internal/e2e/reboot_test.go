@@ -76,6 +76,14 @@ func TestAJobRebootsItsHostTwice(t *testing.T) {
 	})
 }
 
+func TestABootHookThatAReloadLoadedIsRemoved(t *testing.T) {
+	t.Parallel()
+	target := ownSystemd(t)
+	user := NewUser(t, target)
+	user.Wait(target, user.Launch(target, []string{"systemctl", "daemon-reload"}, "--on-reboot", "resume"), "DONE")
+	wantNothingInstalled(t, target)
+}
+
 func TestAPowerCutUnderEachPolicy(t *testing.T) {
 	onOwnHosts(t, func(t *testing.T, target *Target, user *User) {
 		made, never := target.NewPath(), target.NewPath()
