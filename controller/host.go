@@ -189,6 +189,20 @@ func (h *Host) call(ctx context.Context, call *link.Call) (*link.Answer, error) 
 	if failure := failureOf(err); !mayPass(err) || failure != nil && !failure.PortOpen && !reached && !call.Unanswered {
 		return answer, err
 	}
+	return h.repeat(ctx, call, err)
+}
+
+// callAgain is call for one that goes on with a host that has just answered.
+func (h *Host) callAgain(ctx context.Context, call *link.Call) (*link.Answer, error) {
+	answer, err := h.once(ctx, call)
+	if !mayPass(err) {
+		return answer, err
+	}
+	return h.repeat(ctx, call, err)
+}
+
+// repeat takes a call that has failed in a way that may pass.
+func (h *Host) repeat(ctx context.Context, call *link.Call, err error) (answer *link.Answer, _ error) {
 	pace := backoff.NewExponentialBackOff()
 	pace.InitialInterval, pace.MaxInterval = 20*time.Millisecond, time.Second
 	for giveUp := time.Now().Add(retryFor); mayPass(err) && time.Now().Before(giveUp); {

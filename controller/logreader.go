@@ -16,6 +16,8 @@ const (
 	maxLogPart = 1 << 20
 	// followEvery lets the lines of a chatty job gather. A line after a pause comes at once.
 	followEvery = 20 * time.Millisecond
+	// mendEvery spaces the tries of a read that fails at once.
+	mendEvery = 100 * time.Millisecond
 )
 
 type sender func(context.Context, *link.Call) (*link.Answer, error)
@@ -156,7 +158,7 @@ func (r *logReader) follow(ctx context.Context) {
 		began := time.Now()
 		switch size, _, err := r.read(ctx, r.connected, wait); {
 		case err != nil:
-			pause.For(ctx, 100*time.Millisecond)
+			pause.For(ctx, mendEvery)
 		case r.request.Offset < size:
 			r.readAhead(ctx, size)
 		default:

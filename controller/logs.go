@@ -1,12 +1,14 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"time"
 
 	"jobmon/controller/link"
+	"jobmon/internal/pause"
 	"jobmon/marker"
 )
 
@@ -61,7 +63,7 @@ func (h *Host) Logs(ctx context.Context, job string, options LogOptions, emit fu
 		return status, err
 	}
 	status = Classify(Evidence{Host: h.Name(), Observation: o, At: time.Now()})
-	reader := &logReader{mending: h.call, connected: h.ifConnected, codePage: o.State.CodePage, request: marker.LogRequest{
+	reader := &logReader{mending: h.callAgain, connected: h.ifConnected, codePage: o.State.CodePage, request: marker.LogRequest{
 		Job: o.Job.Spec.ID, Offset: options.Offset, Last: options.Last,
 		OnlyOutput: options.OnlyOutput || options.Raw, OnlyMarks: options.OnlyMarks, Raw: options.Raw,
 	}}
@@ -80,8 +82,10 @@ func (h *Host) Logs(ctx context.Context, job string, options LogOptions, emit fu
 		if options.Follow && o.Live() {
 			status, err = view.followLog(ctx, reader, options.Report)
 		}
-		if err == nil && (!options.Follow || status.StartedAt != nil && status.LastKnown == nil) {
+		if !options.Follow {
 			err = reader.readToEnd(ctx)
+		} else if err == nil && status.StartedAt != nil && status.LastKnown == nil {
+			err = view.finishLog(ctx, reader, options.Report)
 		}
 	}()
 	var emitErr error
@@ -104,20 +108,35 @@ func (h *Host) Logs(ctx context.Context, job string, options LogOptions, emit fu
 
 // awaitJob is find for a caller that outlasts any outage.
 func (v *view) awaitJob(ctx context.Context, report func(Status)) (*marker.Observation, error) {
-	o, err := v.read(ctx, "", 0)
-	if !mayPass(err) {
-		return o, err
-	}
-	waiting, stop := context.WithCancel(ctx)
-	defer stop()
-	_, _ = v.follow(waiting, func(status Status) {
-		if status.Liveness != nil {
-			stop()
-		} else if report != nil {
-			report(status)
+	for {
+		o, err := v.read(ctx, "", 0)
+		if !mayPass(err) || !pause.For(ctx, mendEvery) {
+			return o, cmp.Or(context.Cause(ctx), err)
 		}
-	})
-	return v.find(ctx)
+		waiting, stop := context.WithCancel(ctx)
+		_, _ = v.follow(waiting, func(status Status) {
+			if status.Liveness != nil {
+				stop()
+			} else if report != nil {
+				report(status)
+			}
+		})
+		stop()
+	}
+}
+
+// finishLog reads the rest of an ended job's log, through any outage.
+func (v *view) finishLog(ctx context.Context, reader *logReader, report func(Status)) error {
+	reader.mending = v.host.once
+	for {
+		err := reader.readToEnd(ctx)
+		if !mayPass(err) || !pause.For(ctx, mendEvery) {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		if _, err := v.awaitJob(ctx, report); err != nil {
+			return err
+		}
+	}
 }
 
 // ifConnected is once, for a caller that must not be the one to reconnect.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"jobmon/controller"
 	"jobmon/internal/lab"
 )
 
@@ -45,5 +46,39 @@ func TestALongLogComesOnceAcrossACut(t *testing.T) {
 		if got.Stdout != stdout || got.Stderr != stderr || proxy.Stats().Cuts != i+1 {
 			t.Fatalf("cut at %d: got %d bytes, want %d; stderr %q; %+v", cut, len(got.Stdout), len(stdout), got.Stderr, proxy.Stats())
 		}
+	}
+}
+
+func TestFollowingOutlastsAnOutageAfterTheVerdict(t *testing.T) {
+	t.Parallel()
+	direct := OpenSSH(t, lab.SSHOptions{})
+	target, proxy := direct.Proxied(t)
+	user := NewUser(t, direct, target)
+	const size = 24 << 20 // more than is asked for at once
+	job := user.Launch(direct, direct.Job("noise", "1", fmt.Sprint(size)))
+	user.Wait(direct, job, "DONE")
+	api := user.Controller()
+	defer api.Close()
+	host, err := api.Host(target.Host)
+	check(t, err)
+
+	var got []byte
+	outages := 0
+	options := controller.LogOptions{Raw: true, Follow: true, Report: func(controller.Status) {
+		outages++
+		proxy.Recover()
+	}}
+	_, err = host.Logs(t.Context(), job, options, func(chunk controller.Chunk) error {
+		if got == nil {
+			proxy.Refuse()
+			proxy.Cut()
+		}
+		for _, output := range chunk.Raw.Runs() {
+			got = append(got, output...)
+		}
+		return nil
+	})
+	if err != nil || outages == 0 || string(got) != noise(1, size) {
+		t.Errorf("%d of %d bytes after %d reports of an outage: %v", len(got), size, outages, err)
 	}
 }

@@ -151,10 +151,7 @@ func TestAControllerWhoseClockIsFarOff(t *testing.T) {
 	stalled := user.Launch(target, target.Job("hang"), "--stall-after", "100ms")
 	user.AwaitVerdict(target, stalled, "STALLED no-progress")
 	synctest.Test(t, func(t *testing.T) {
-		api, err := controller.New(controller.Options{ConfigDir: user.StateDir, StateDir: user.StateDir, SSHConfig: user.SSHConfig})
-		if err != nil {
-			t.Fatal(err)
-		}
+		api := user.Controller()
 		defer api.Close()
 		host, err := api.Host(target.Host)
 		if err != nil {

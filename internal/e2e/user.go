@@ -65,6 +65,14 @@ func newUser(t testing.TB, targets ...*Target) *User {
 	return u
 }
 
+// Controller is the Go API with the user's files. The caller closes it.
+func (u *User) Controller() *controller.Controller {
+	u.t.Helper()
+	api, err := controller.New(controller.Options{ConfigDir: u.StateDir, StateDir: u.StateDir, SSHConfig: u.SSHConfig})
+	check(u.t, err)
+	return api
+}
+
 // Know lets the user log in to more targets.
 func (u *User) Know(targets ...*Target) {
 	u.t.Helper()
