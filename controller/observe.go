@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"jobmon/controller/ledger"
@@ -166,9 +167,10 @@ func (v *view) unread(ctx context.Context, err error, ladder *readiness.Ladder) 
 		e.Last, e.LastAge = v.last.Observation, max(0, time.Since(v.last.At))
 	}
 	switch failure := failureOf(err); {
-	case marker.HasCode(err, marker.CodeMissing):
+	case marker.HasCode(err, marker.CodeMissing) && e.Last != nil:
 		e.Failure.Reason, e.Failure.Lasting = ReasonMissing, true
-		e.Failure.Hint = `the host may have been reverted or rebuilt; "jobmon rm" forgets the job`
+		e.Failure.Hint = fmt.Sprintf(`the host may have been reverted or rebuilt, or its name may have led to another machine; "jobmon rm %s %s" forgets this job and no other`,
+			h.Name(), e.Last.Job.Spec.ID)
 		e.Ladder = h.ladderOf(ctx, nil)
 	case failure == nil && (v.id == "" || marker.HasCode(err, marker.CodeNoSuchJob)), failure != nil && failure.Kind == transport.Config:
 		return e, err
