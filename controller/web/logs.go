@@ -49,15 +49,16 @@ func (a *API) download(c call, in logQuery, w http.ResponseWriter) error {
 	var text []byte
 	reader := logtext.Reader{Heartbeats: in.Heartbeats}
 	options := in.options()
+	options.Reuse = true
 	source, isRaw := map[string]marker.Source{"stdout": marker.Stdout, "stderr": marker.Stderr}[format]
 	contentType, extension := "text/plain; charset=utf-8", "log"
 	switch {
 	case isRaw:
-		options.OnlyOutput, contentType, extension = true, "application/octet-stream", format
+		options.Raw, contentType, extension = true, "application/octet-stream", format
 	case format == "text":
 		reader.Emit = func(line logtext.Line) { text = line.AppendTo(text) }
 	case format == "json":
-		reader.Emit = func(line logtext.Line) { text, _ = appendJSON(text, line) } // strings always encode
+		reader.Emit = func(line logtext.Line) { text = line.AppendJSON(text) }
 		contentType, extension = "application/jsonl", "jsonl"
 	default:
 		return fmt.Errorf("format: %.40q is none of text, json, stdout, stderr", format)
@@ -80,9 +81,9 @@ func (a *API) download(c call, in logQuery, w http.ResponseWriter) error {
 				reader.Read(chunk.Records)
 				return send()
 			}
-			for record := range marker.Records(chunk.Records) {
-				if record.Source == source {
-					text = append(text, record.Raw()...)
+			for from, output := range chunk.Raw.Runs() {
+				if from == source {
+					text = append(text, output...)
 				}
 			}
 			return send()

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/gorilla/schema"
 )
@@ -52,6 +53,9 @@ func decode(w http.ResponseWriter, r *http.Request, in any) error {
 	_ = control.SetReadDeadline(time.Time{})
 	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(body) == 0 {
 		return nil
+	} else if !utf8.Valid(body) {
+		// The decoder would replace those bytes, and so change a command.
+		return errors.New("cannot read the body: it is not UTF-8 text")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()

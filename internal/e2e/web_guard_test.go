@@ -49,7 +49,7 @@ func TestWebAdmitsOnlyItsUser(t *testing.T) {
 		s.want(403, "POST", "/api/hosts/local/jobs", `{"command": ["true"]}`, "Origin", origin)
 	}
 	s.want(413, "POST", "/api/monitors", `{"spec": "`+strings.Repeat("x", 4<<20)+`"}`)
-	for _, body := range []string{`{"command": ["true"], "timeuot": "1s"}`, `{"command": ["true"], "timeout": "5"}`, `{"command": ["true"]} {}`, `{}`} {
+	for _, body := range []string{`{"command": ["true"], "timeuot": "1s"}`, `{"command": ["true"], "timeout": "5"}`, `{"command": ["true"]} {}`, `{}`, "{\"command\": [\"echo\", \"caf\xe9\"]}"} {
 		s.want(400, "POST", "/api/hosts/local/jobs", body)
 	}
 	for _, key := range []string{"limit", "ended_since", "hots"} {
