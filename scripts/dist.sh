@@ -12,7 +12,7 @@ for os in linux darwin windows; do
 		name=jobmon_${version}_${os}_$arch
 		mkdir -p "dist/$name"
 		CGO_ENABLED=0 GOOS=$os GOARCH=$arch "$@" -o "dist/$name/" ./cmd/jobmon
-		cp -R README.md docs "dist/$name/"
+		tar -cf - README.md CHANGELOG.md docs examples controller/web/openapi.json | tar -xf - -C "dist/$name"
 		if [[ $os == windows ]]; then
 			(cd dist && zip -qr "$name.zip" "$name")
 		else
