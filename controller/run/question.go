@@ -209,6 +209,8 @@ func (s *state) checkAnswer(lane *Lane, answer *Answer, place plan.Place) error 
 	switch decision := answer.Decision; {
 	case decision == DecideChanges && len(lane.stage.step.Revise) > 0 && s.noMoreGenerations() != "":
 		return &RefusedError{Reason: "cannot request changes: " + s.noMoreGenerations()}
+	case decision == "":
+		return fmt.Errorf("the answer needs a decision: those of %s are %v", lane.label(), question.Decisions)
 	case !slices.Contains(question.Decisions, decision):
 		return &RefusedError{Reason: fmt.Sprintf("%s takes no %.40q: its decisions are %v", lane.label(), decision, question.Decisions)}
 	case (decision == DecideEdit) != (len(answer.Command) > 0), decision == DecideEdit && answer.Command[0] == "":

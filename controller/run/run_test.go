@@ -105,6 +105,7 @@ func TestEachLaneHasItsOwnQuestion(t *testing.T) {
 - {id: make, needs: size, each: [x, y], review: "Go?", host: local, command: [make, "${{ steps.size.answer * 2 }}"]}`)
 	r.refusal("2 open questions")(r.answer(on("size"), Answer{Decision: DecideAnswer}))
 	r.refusal("not a number")(r.answer(on("size", 1), Answer{Decision: DecideAnswer, Value: new("big")}))
+	r.refusal("needs a decision")(r.answer(on("size", 1), Answer{Value: new("1")}))
 	r.refusal("takes no .approve")(r.answer(on("size", 1), Answer{Decision: DecideApprove}))
 	r.did(r.answer(on("size", 1), Answer{Decision: DecideAnswer, Value: new("21"), By: "one"}))
 	r.refusal(`already answered .* "21" by one`)(r.answer(on("size", 1), Answer{Decision: DecideAnswer, Value: new("5")}))
