@@ -89,6 +89,22 @@ func (t *trial) does(p pace, call string, c command) string {
 
 func (t *trial) shows(p pace, call string, c command) { t.note(timing{call, p, race(3, c.time)[0]}) }
 
+// cycle repeats calls that undo each other, and notes the median of each: one sync can outweigh them.
+func (t *trial) cycle(calls func(t *trial)) {
+	var rounds [5][]timing
+	for i := range rounds {
+		calls(&trial{t.user, t.size, func(call timing) { rounds[i] = append(rounds[i], call) }})
+	}
+	for i, call := range rounds[0] {
+		var times []time.Duration
+		for _, round := range rounds {
+			times = append(times, round[i].took)
+		}
+		slices.Sort(times)
+		t.note(timing{call.call, call.pace, times[len(times)/2]})
+	}
+}
+
 // expect fails the group unless a call of the Go API gave the right result.
 func (t *trial) expect(right bool, err error) {
 	t.b.Helper()

@@ -108,31 +108,36 @@ func growJobs(t *trial) {
 	t.shows(linear, "status PREFIX", t.jobmon("status", host, first[:len(first)-1]).done())
 	t.shows(flat, "doctor", t.jobmon("doctor", host).prints("setsid"))
 	t.shows(flat, "ready", t.jobmon("ready", host).prints("ready"))
-	id := t.does(flat, "launch --name", t.jobmon(append([]string{"launch", host, "--name", "new", "--"}, idle...)...).prints(jobID))
-	t.does(flat, "cancel", t.jobmon("cancel", host, id).prints("reason: canceled"))
-	t.does(flat, "rm", t.jobmon("rm", host, id).prints("removed"))
-	t.jobsInGo(api, idle)
+	t.cycle(func(t *trial) {
+		id := t.does(flat, "launch --name", t.jobmon(append([]string{"launch", host, "--name", "new", "--"}, idle...)...).prints(jobID))
+		t.does(flat, "cancel", t.jobmon("cancel", host, id).prints("reason: canceled"))
+		t.does(flat, "rm", t.jobmon("rm", host, id).prints("removed"))
+	})
+
+	t.once(linear, "Host.List", func() {
+		jobs, err := api.List(t.b.Context(), 0)
+		t.expect(len(jobs) == t.size, err)
+	})
+	t.cycle(func(t *trial) { t.jobInGo(api, idle) })
 
 	t.sends(linear, "GET …/jobs", web, fmt.Sprint("GET ", jobs, "?limit=", t.size), first)
-	t.sends(flat, "POST …/doctor", web, "POST "+strings.TrimSuffix(jobs, "jobs")+"doctor", "setsid")
-	t.sends(flat, "POST …/ready", web, "POST "+strings.TrimSuffix(jobs, "jobs")+"ready", `"ready":true`)
-	t.sends(flat, "POST …/jobs", web, "POST "+jobs+` {"name": "new", "command": ["`+strings.Join(idle, `", "`)+`"]}`, "WORKING")
-	t.gets(flat, "…/jobs/JOB", web, jobs+"/new", "WORKING")
-	t.gets(flat, "…/sample", web, jobs+"/new/sample", "WORKING")
-	t.gets(flat, "…/wait", web, jobs+"/"+first+"/wait", isDone)
-	t.sends(flat, "POST …/cancel", web, "POST "+jobs+"/new/cancel", "canceled")
-	t.sends(flat, "DELETE …/jobs/JOB", web, "DELETE "+jobs+"/new", `"kept":[]`)
+	t.cycle(func(t *trial) {
+		t.sends(flat, "POST …/doctor", web, "POST "+strings.TrimSuffix(jobs, "jobs")+"doctor", "setsid")
+		t.sends(flat, "POST …/ready", web, "POST "+strings.TrimSuffix(jobs, "jobs")+"ready", `"ready":true`)
+		t.sends(flat, "POST …/jobs", web, "POST "+jobs+` {"name": "new", "command": ["`+strings.Join(idle, `", "`)+`"]}`, "WORKING")
+		t.gets(flat, "…/jobs/JOB", web, jobs+"/new", "WORKING")
+		t.gets(flat, "…/sample", web, jobs+"/new/sample", "WORKING")
+		t.gets(flat, "…/wait", web, jobs+"/"+first+"/wait", isDone)
+		t.sends(flat, "POST …/cancel", web, "POST "+jobs+"/new/cancel", "canceled")
+		t.sends(flat, "DELETE …/jobs/JOB", web, "DELETE "+jobs+"/new", `"kept":[]`)
+	})
 }
 
-func (t *trial) jobsInGo(host *controller.Host, idle []string) {
+func (t *trial) jobInGo(host *controller.Host, idle []string) {
 	ctx := t.b.Context()
 	gives := func(verdict controller.Verdict) func(controller.Status, error) {
 		return func(status controller.Status, err error) { t.expect(status.Status == verdict, err) }
 	}
-	t.once(linear, "Host.List", func() {
-		jobs, err := host.List(ctx, 0)
-		t.expect(len(jobs) == t.size, err)
-	})
 	t.once(flat, "Host.Launch", func() {
 		launched, err := host.Launch(ctx, controller.Job{Name: "new", Command: idle})
 		gives(controller.Working)(launched.Status, err)

@@ -10,15 +10,16 @@ import (
 )
 
 func growMonitors(t *trial) {
-	web, job := t.httpAPI(), t.finish("local", "true")
-	web.await("/monitors?ended=true", "0.id")
+	web := t.httpAPI()
+	t.finish("local", "true")
+	ended := web.await("/monitors?ended=true", "0.id")
 	t.copyMonitors(t.size)
 	t.settle()
 
 	// A list has a page, but counts all.
 	t.shows(linear, "list", t.jobmon("list").prints(" DONE "))
 	t.shows(linear, "monitor list", t.jobmon("monitor", "list").prints(" DONE "))
-	t.shows(flat, "monitor show", t.jobmon("monitor", "show", job, "--history").prints("settled"))
+	t.shows(flat, "monitor show", t.jobmon("monitor", "show", ended, "--history").prints("settled"))
 	asking := t.write("asking.yaml", "source: {type: probe, reference: 'dir:"+t.b.tempDir()+"'}\nactions: {on_success: [{type: launch, command: ['true']}]}\n")
 	for _, verb := range []string{"approve", "reject"} {
 		id := t.does(flat, "monitor add", t.jobmon("monitor", "add", "--file", asking).prints(`\Am\w+$`))
@@ -73,10 +74,8 @@ func growLanes(t *trial) {
 		web.await(route+"/nodes?step=sign", `nodes.#(state=="waiting").state`)
 		web.await(route, `[status].#(=="needs-approval")`)
 	}
-	t.once(linear, "the daemon's work on the run", func() {
-		web.await(fmt.Sprint(route, "/nodes?step=check&state=failed&offset=", t.size-1), "nodes.0.state")
-		waits(route)
-	})
+	web.await(fmt.Sprint(route, "/nodes?step=check&state=failed&offset=", t.size-1), "nodes.0.state")
+	waits(route)
 
 	t.shows(linear, "run status", cli("status", id).prints(fmt.Sprintf("%d/%[1]d succeeded", t.size)))
 	t.shows(linear, "run nodes", cli("nodes", id).prints(`^work\[0\]`))
@@ -101,7 +100,7 @@ func growLanes(t *trial) {
 	steer("paused", "amend", "work", "n=0", "--lane", "0", "--reason", "a test")
 	steer(id, "resume")
 	steer(id, "answer", "ask", "--lane", "0", "this")
-	t.sends(linear, "POST /runs/ID/answer", web, "POST "+route+`/answer {"step": "ask", "lane": 1, "value": "that"}`, id)
+	t.sends(linear, "POST /runs/ID/answer", web, "POST "+route+`/answer {"step": "ask", "lane": 1, "decision": "answer", "value": "that"}`, id)
 	steer(id, "edit", "review", "--", "echo")
 	steer(id, "requeue", "check", "--lane", "0")
 	steer("generation=2", "request-changes", "sign", "--note", "again")
@@ -126,14 +125,16 @@ func growRuns(t *trial) {
 	web.await("/monitors?active=true", `[#].#(==0)`)
 	t.settle()
 
-	id := gjson.Get(t.sends(flat, "POST /runs", web, start, "brief"), "id").String()
-	web.await("/nodes", "nodes.0.state")
-	t.shows(flat, "run status", t.jobmon("run", "status", id).prints("needs-approval"))
-	t.shows(flat, "run nodes", t.jobmon("run", "nodes").printsTimes(1, " waiting "))
-	t.shows(linear, "run list", t.jobmon("run", "list").prints(id))
-	t.gets(linear, "/runs", web, "/runs", id)
-	t.gets(linear, "/overview", web, "/overview", "{")
-	t.does(flat, "run approve", t.jobmon("run", "approve", id).prints(id))
-	web.await("/runs/"+id, "completed_at")
-	t.sends(flat, "DELETE /runs/ID", web, "DELETE /runs/"+id, "")
+	t.cycle(func(t *trial) {
+		id := gjson.Get(t.sends(flat, "POST /runs", web, start, "brief"), "id").String()
+		web.await("/nodes", "nodes.0.state")
+		t.shows(flat, "run status", t.jobmon("run", "status", id).prints("needs-approval"))
+		t.shows(flat, "run nodes", t.jobmon("run", "nodes").printsTimes(1, " waiting "))
+		t.shows(linear, "run list", t.jobmon("run", "list").prints(id))
+		t.gets(linear, "/runs", web, "/runs", id)
+		t.gets(linear, "/overview", web, "/overview", "{")
+		t.does(flat, "run approve", t.jobmon("run", "approve", id).prints(id))
+		web.await("/runs/"+id, "completed_at")
+		t.sends(flat, "DELETE /runs/ID", web, "DELETE /runs/"+id, "")
+	})
 }
