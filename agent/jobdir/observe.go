@@ -54,7 +54,8 @@ func (d *Dir) observe() (o *marker.Observation, steady bool, err error) {
 	if o.Result, err = d.Result(!o.Supervised); err != nil {
 		return nil, false, err
 	}
-	if o.State = before; !before.Finished {
+	// A result may be absent because the job is being removed, which the state then shows.
+	if o.State = before; !before.Finished || o.Result == nil {
 		if o.State, err = d.State(); err != nil {
 			return nil, false, err
 		}
