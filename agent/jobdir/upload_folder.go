@@ -44,7 +44,12 @@ func eachInFolder(root *os.Root, pieces []filePiece, do func(f *folder, name str
 }
 
 func inFolder(root *os.Root, run []filePiece, do func(*folder, string, *filePiece) error) error {
-	dir, err := root.OpenRoot(path.Dir(string(run[0].Path)))
+	parent := path.Dir(string(run[0].Path))
+	// OpenRoot would wait for ever on a pipe that a job left in its place.
+	if info, err := root.Stat(parent); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s: %s is not a directory", run[0].Path, parent)
+	}
+	dir, err := root.OpenRoot(parent)
 	if err != nil {
 		return fmt.Errorf("%s: %w", run[0].Path, err)
 	}

@@ -67,7 +67,7 @@ func (f *folder) unchanged(name string, piece *marker.Piece) bool {
 }
 
 // remaining names the files in a tree, and its directories that are empty or
-// cannot be read.
+// cannot be read. It opens nothing else: a pipe would wait for a writer.
 func remaining(root *os.Root) (names []string) {
 	var walk func(dir string)
 	walk = func(dir string) {
@@ -79,7 +79,11 @@ func remaining(root *os.Root) (names []string) {
 			if len(names) > maxKept {
 				return
 			}
-			walk(path.Join(dir, entry.Name()))
+			if name := path.Join(dir, entry.Name()); entry.IsDir() {
+				walk(name)
+			} else {
+				names = append(names, filepath.Join(root.Name(), name))
+			}
 		}
 	}
 	if walk("."); len(names) > maxKept {
