@@ -13,7 +13,8 @@ func (a *app) cancelCommand() *cobra.Command {
 		Long: `End a job and all that it started: TERM, the job's grace period, then KILL.
 
 The job becomes FAILED with the reason canceled. One that had already ended keeps
-its verdict. Either way the exit code is 0.`,
+its verdict. Either way the exit code is 0, unless processes outlive the ending
+(2) or the job cannot be read (5).`,
 		Args: operands("HOST", "JOB"),
 	}
 	parallel := parallelFlag(cmd.Flags())

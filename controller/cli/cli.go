@@ -1,4 +1,4 @@
-// Package cli is the jobmon command: one file for each verb, over the Go API.
+// Package cli is the jobmon command: a file or a few for each verb, over the Go API.
 package cli
 
 import (

@@ -66,8 +66,7 @@ func (a *app) onFleet(argument string, parallel uint, do func(*lane) error) erro
 	return f.run(parallel, do)
 }
 
-// run ends with code 0 only if every host does, and else with the code that
-// most needs attention.
+// run works on each host, and ends as mostUrgent does.
 func (f *fleet) run(parallel uint, do func(*lane) error) error {
 	errs := make([]error, len(f.hosts))
 	stopDrawing := f.draw()
@@ -82,6 +81,12 @@ func (f *fleet) run(parallel uint, do func(*lane) error) error {
 	if !f.many {
 		return errs[0]
 	}
+	return mostUrgent(errs)
+}
+
+// mostUrgent gives code 0 only if every host does, and else the code that most
+// needs attention. The errors have been shown.
+func mostUrgent(errs []error) error {
 	for _, code := range []int{exitInterrupted, exitFailed, exitRefused, exitUnknown, exitStalled, exitWorking} {
 		if i := slices.IndexFunc(errs, func(err error) bool { return errorCode(err) == code }); code == exitInterrupted && i >= 0 {
 			return errs[i]

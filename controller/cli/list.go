@@ -35,7 +35,7 @@ func (a *app) listCommand() *cobra.Command {
 		controller.Each(f.hosts, int(*parallel), func(i int, host *controller.Host, _ func()) {
 			lists[i], errs[i] = host.List(a.ctx, int(*limit))
 		})
-		statuses, code := []controller.Status{}, exitOK
+		statuses := []controller.Status{}
 		for i, list := range lists {
 			if statuses = append(statuses, list...); errs[i] == nil {
 				continue
@@ -44,11 +44,12 @@ func (a *app) listCommand() *cobra.Command {
 			if !f.many {
 				return err
 			}
-			a.complain(err)
-			code = max(code, errorCode(err))
+			if errorCode(err) != exitInterrupted {
+				a.complain(err)
+			}
 		}
 		a.printJobs(statuses, f.many)
-		return exitWith(code)
+		return mostUrgent(errs)
 	}
 	return cmd
 }

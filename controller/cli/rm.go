@@ -1,22 +1,20 @@
 package cli
 
-import (
-	"github.com/spf13/cobra"
-
-	"jobmon/controller"
-)
+import "github.com/spf13/cobra"
 
 func (a *app) rmCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "rm HOST JOB",
 		Short: "Remove what jobmon keeps of a finished job",
 		Long: `Remove a finished job's log, its records, and those of its uploads that are
 unchanged. Files that the job made or changed are kept, and named.`,
 		Args: operands("HOST", "JOB"),
-		RunE: func(_ *cobra.Command, args []string) error {
-			return a.onFleet(args[0], controller.DefaultParallel, func(l *lane) error { return a.remove(l, args[1]) })
-		},
 	}
+	parallel := parallelFlag(cmd.Flags())
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return a.onFleet(args[0], *parallel, func(l *lane) error { return a.remove(l, args[1]) })
+	}
+	return cmd
 }
 
 func (a *app) remove(l *lane, job string) error {
