@@ -37,12 +37,8 @@ func resolve(tx *store.Tx, ref string) (string, error) {
 }
 
 func load(tx *store.Tx, ref string) (*state, error) {
-	id, err := resolve(tx, ref)
+	id, d, err := loadDefinition(tx, ref)
 	if err != nil {
-		return nil, err
-	}
-	var d definition
-	if err := tx.QueryRow(`SELECT body FROM run_definitions WHERE run = ?`, id).Scan(store.JSON(&d)); err != nil {
 		return nil, err
 	}
 	p, err := plan.Restore(d.Path, d.Source)
@@ -51,6 +47,13 @@ func load(tx *store.Tx, ref string) (*state, error) {
 	}
 	s := newState(id, d, p)
 	return s, s.refresh(tx)
+}
+
+func loadDefinition(tx *store.Tx, ref string) (id string, d definition, err error) {
+	if id, err = resolve(tx, ref); err == nil {
+		err = tx.QueryRow(`SELECT body FROM run_definitions WHERE run = ?`, id).Scan(store.JSON(&d))
+	}
+	return id, d, err
 }
 
 // refresh reads what others have written since.

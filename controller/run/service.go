@@ -119,9 +119,10 @@ func (v *Service) change(ctx context.Context, run string, apply func(*store.Tx, 
 
 // Source returns the path and text of the plan as the run executes it.
 func (v *Service) Source(ctx context.Context, run string) (path, text string, err error) {
-	err = v.view(ctx, run, func(_ *store.Tx, s *state) error {
-		path, text = s.Path, s.Source
-		return nil
+	err = v.store.Read(ctx, func(tx *store.Tx) error {
+		_, d, err := loadDefinition(tx, run)
+		path, text = d.Path, d.Source
+		return err
 	})
 	return path, text, err
 }

@@ -112,6 +112,7 @@ func growLanes(t *trial) {
 	steer("blocked", "reject", "sign")
 	t.shows(linear, "run attach", cli("attach", id).exits(1).prints("blocked"))
 	fork := t.does(linear, "run fork", cli("fork", id, "--from", "sign", "--detach").prints(runID))
+	waits("/runs/" + fork)
 	t.does(linear, "run cancel", cli("cancel", fork).prints("canceled"))
 	t.does(linear, "run rm", cli("rm", id))
 }
