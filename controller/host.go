@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -60,21 +59,19 @@ type Host struct {
 }
 
 func newHost(c *Controller, settings config.Host) (h *Host, err error) {
-	h = &Host{controller: c, settings: settings}
+	h = &Host{controller: c, settings: settings, loginName: settings.LoginName()}
 	password := h.passwordFrom(settings.PasswordRef, PasswordVariable)
 	switch scheme, _, isURL := strings.Cut(strings.ToLower(settings.Address), "://"); {
-	case settings.Address == "local":
-		h.endpoint, h.loginName = local.New(), readiness.LocalLogin
-	case isURL && !slices.Contains([]string{"ssh", "winrm", "winrms"}, scheme):
-		err = fmt.Errorf("unknown scheme %q in a host's address; want ssh, winrm or winrms", scheme)
-	case isURL && scheme != "ssh":
-		h.loginName = readiness.KindWSMan
+	case h.loginName == readiness.LocalLogin:
+		h.endpoint = local.New()
+	case h.loginName == readiness.KindWSMan:
 		h.endpoint, err = winrm.New(settings.Address, winrm.Options{
 			Auth: settings.Auth, CAFile: settings.CAFile, Fingerprint: settings.Fingerprint,
 			Password: password, Prompter: c.options.Prompter,
 		})
+	case isURL && scheme != "ssh":
+		err = fmt.Errorf("unknown scheme %q in a host's address; want ssh, winrm or winrms", scheme)
 	default:
-		h.loginName = readiness.KindSSH
 		h.endpoint, err = ssh.New(settings.Address, ssh.Options{
 			ConfigFile: settings.SSHConfig, AgentSocket: c.options.AgentSocket, CacheDir: filepath.Join(c.options.StateDir, "ssh"),
 			Password: password, Prompter: c.options.Prompter,

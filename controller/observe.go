@@ -177,7 +177,7 @@ func (v *view) unread(ctx context.Context, err error, ladder *readiness.Ladder) 
 	case failure == nil:
 		e.Failure.Reason, e.Failure.Lasting = ReasonUnreadable, !mayPass(err)
 	default:
-		e.Failure.Reason, e.Failure.Lasting = Text(failure.Kind), failure.Kind == transport.HostKey || failure.PasswordRejected
+		e.Failure.Reason, e.Failure.Lasting = Text(failure.Kind), failure.Lasting()
 		if ladder == nil {
 			explaining, stop := context.WithTimeout(ctx, explainPatience)
 			defer stop()

@@ -69,5 +69,5 @@ func hopeless(err error) bool {
 		return false
 	}
 	failure := asFailure(err)
-	return failure.Kind == transport.HostKey || failure.Kind == transport.Config || failure.PasswordRejected
+	return failure.Lasting() || failure.Kind == transport.Config
 }

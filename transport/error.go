@@ -39,3 +39,6 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Hint returns the next step for the user, or "".
 func (e *Error) Hint() string { return e.Advice }
+
+// Lasting reports whether another login must not be tried: the host's key is not trusted, or it refused the password.
+func (e *Error) Lasting() bool { return e.Kind == HostKey || e.PasswordRejected }

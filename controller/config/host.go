@@ -87,8 +87,8 @@ func checkAddress(address string) error {
 	return nil
 }
 
-// loginName returns how the host is logged in to, in readiness's words.
-func (h *Host) loginName() string {
+// LoginName returns how the host is logged in to, in readiness's words.
+func (h *Host) LoginName() string {
 	switch address := strings.ToLower(h.Address); {
 	case h.Address == "local":
 		return readiness.LocalLogin
@@ -104,7 +104,7 @@ func (h *Host) checkLogin() *fault {
 	scheme, _, hasScheme := strings.Cut(strings.ToLower(h.Address), "://")
 	secure := hasScheme && scheme == "winrms"
 	h.Auth = strings.ToLower(h.Auth)
-	switch login := h.loginName(); {
+	switch login := h.LoginName(); {
 	case hasScheme && scheme != "ssh" && login != readiness.KindWSMan:
 		return faultAt("address", "unknown scheme %q: use ssh, winrm or winrms", scheme)
 	case h.SSHConfig != "" && login != readiness.KindSSH:
@@ -138,7 +138,7 @@ func (h *Host) checkReady() *fault {
 	for i, text := range h.Ready {
 		probe, err := readiness.Parse(text)
 		if err == nil {
-			err = probe.Check(h.loginName(), h.VM != nil)
+			err = probe.Check(h.LoginName(), h.VM != nil)
 		}
 		if err != nil {
 			return &fault{err, []any{"ready", i}}

@@ -22,7 +22,7 @@ func runsOnController(text string) bool {
 func unreached(err error) Reading {
 	reading := unreadable(err)
 	if failure, ok := errors.AsType[*transport.Error](err); ok {
-		reading.Reason, reading.Lasting = string(failure.Kind), failure.Kind == transport.HostKey || failure.PasswordRejected
+		reading.Reason, reading.Lasting = string(failure.Kind), failure.Lasting()
 	}
 	return reading
 }

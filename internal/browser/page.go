@@ -154,10 +154,3 @@ func (p *Page) Press(key string) {
 	p.call("Input.dispatchKeyEvent", args{"type": "keyDown", "key": key, "windowsVirtualKeyCode": code, "text": text}, nil)
 	p.call("Input.dispatchKeyEvent", args{"type": "keyUp", "key": key, "windowsVirtualKeyCode": code}, nil)
 }
-
-// Screenshot returns the window as a PNG.
-func (p *Page) Screenshot() []byte {
-	var shot struct{ Data []byte }
-	p.call("Page.captureScreenshot", args{}, &shot)
-	return shot.Data
-}
