@@ -79,7 +79,7 @@ func parsePhase(rest string) (Directive, error) {
 	into := &name
 	for word := range strings.FieldsSeq(rest) {
 		if value, ok := strings.CutPrefix(word, "expect="); ok {
-			if expect, err := time.ParseDuration(value); err != nil || expect <= 0 || expect > maxExpect {
+			if expect, err := ParseDuration(value); err != nil || expect <= 0 || expect > maxExpect {
 				problem = fmt.Errorf("expect=%.40s is not a duration such as 90s or 5m", value)
 			} else {
 				phase.Expect = expect

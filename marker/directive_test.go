@@ -16,6 +16,7 @@ func TestParseDirective(t *testing.T) {
 		{line: "phase packages", want: phase(Phase{Name: "packages"})},
 		{line: "phase packages expect=5m next=configure it", want: phase(Phase{"packages", 5 * time.Minute, "configure it"})},
 		{line: `PHASE  big step next="smoke test" expect=90s`, want: phase(Phase{"big step", 90 * time.Second, "smoke test"})},
+		{line: "phase soak expect=2d", want: phase(Phase{Name: "soak", Expect: 48 * time.Hour})},
 		{line: "phase packages expect=5", want: phase(Phase{Name: "packages"}), problem: true},
 		{line: "phase expect=5m", problem: true},
 		{line: "progress 17 of 42 ", want: Directive{Verb: VerbProgress, Text: "17 of 42"}},

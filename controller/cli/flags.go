@@ -11,6 +11,7 @@ import (
 
 	"jobmon/controller"
 	"jobmon/internal/yamlfile"
+	"jobmon/marker"
 )
 
 // A hintedError is an error of the command line's own, with the next step.
@@ -70,7 +71,7 @@ func (v durationValue) String() string {
 }
 
 func (v durationValue) Set(text string) (err error) {
-	if *v.target, err = yamlfile.ParseDuration(text); err == nil && *v.target == 0 && !v.isLimit {
+	if *v.target, err = marker.ParseDuration(text); err == nil && *v.target == 0 && !v.isLimit {
 		return errors.New("it must be greater than zero")
 	}
 	return err

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"jobmon/internal/yamlfile"
 	"jobmon/marker"
 )
 
@@ -85,9 +84,9 @@ func (l *Limits) set(name, text string) (err error) {
 	case name == "window":
 		l.Window = whole(1, MaxWidth)
 	case name == "wall_clock":
-		l.WallClock, err = yamlfile.ParseDuration(text)
+		l.WallClock, err = marker.ParseDuration(text)
 	case name == "no_progress":
-		l.NoProgress, err = yamlfile.ParseDuration(text)
+		l.NoProgress, err = marker.ParseDuration(text)
 	case name == "on_budget":
 		if l.OnBudget = text; text != BudgetStops && text != BudgetPauses && text != BudgetWarns {
 			err = errors.New("it must be stop, pause or warn")

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"jobmon/controller"
-	"jobmon/internal/yamlfile"
 	"jobmon/marker"
 )
 
@@ -101,14 +100,14 @@ func setOption(job *controller.Job, key, text string) (err error) {
 	case "progress-regex":
 		job.ProgressRegex = text
 	case "timeout":
-		job.Timeout, err = yamlfile.ParseDuration(text)
+		job.Timeout, err = marker.ParseDuration(text)
 	default:
 		length := map[string]*time.Duration{
 			"grace": &job.Grace, "stall-after": &job.StallAfter, "verify-timeout": &job.VerifyTimeout, "ready-timeout": &job.ReadyTimeout,
 		}[key]
 		if length == nil {
 			return errors.New("there is no such option")
-		} else if *length, err = yamlfile.ParseDuration(text); err == nil && *length == 0 {
+		} else if *length, err = marker.ParseDuration(text); err == nil && *length == 0 {
 			err = errors.New("it must be greater than zero")
 		}
 	}
