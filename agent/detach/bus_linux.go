@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	systemBus = "/run/dbus/system_bus_socket"
 	// busPatience bounds a whole talk.
 	busPatience = 15 * time.Second
 	// maxMessage is the D-Bus specification's limit for an array.

@@ -27,7 +27,7 @@ func logindDanger() string {
 }
 
 func logindSettings() (kills bool, only, excluded []string, err error) {
-	b, err := joinBus(systemBus)
+	b, err := joinBus(host.SystemBus)
 	if err != nil {
 		return false, nil, nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"jobmon/agent/host"
 	"jobmon/agent/proc"
 	"jobmon/marker"
 )
@@ -32,7 +33,7 @@ func managerSockets(method Method) (direct, routed string) {
 	if dir := fmt.Sprint("/run/user/", os.Geteuid()); method == UserUnit {
 		return dir + "/systemd/private", dir + "/bus"
 	}
-	return "/run/systemd/private", systemBus
+	return "/run/systemd/private", host.SystemBus
 }
 
 func dialManager(method Method) (*bus, error) {
@@ -47,7 +48,7 @@ func managerMethod(name, signature string) busMethod {
 	return busMethod{"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", name, signature}
 }
 
-// mayBeLoaded is false only if systemd says that it has no such unit in memory.
+// mayBeLoaded is false if systemd answers with a refusal, as it does for a unit that it has not in memory.
 func mayBeLoaded(method Method, unit string) bool {
 	manager, err := dialManager(method)
 	if err == nil {

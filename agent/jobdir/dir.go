@@ -124,20 +124,6 @@ func (d *Dir) Prepare(job *marker.Job) error {
 	)
 }
 
-// Together runs steps at once, so that their syncs share one wait for the disk.
-func Together(steps ...func() error) (first error) {
-	errs := make(chan error)
-	for _, step := range steps {
-		go func() { errs <- step() }()
-	}
-	for range steps {
-		if err := <-errs; first == nil {
-			first = err
-		}
-	}
-	return first
-}
-
 // overwrite gives a file new content in the blocks that it already has. The
 // file belongs to the directory's owner.
 func (d *Dir) overwrite(name string, content []byte, sync bool) error {

@@ -21,3 +21,17 @@ func Spread(n int, do func(i int)) {
 	}
 	working.Wait()
 }
+
+// Together runs steps at once, so that their syncs share one wait for the disk.
+func Together(steps ...func() error) (first error) {
+	errs := make(chan error)
+	for _, step := range steps {
+		go func() { errs <- step() }()
+	}
+	for range steps {
+		if err := <-errs; first == nil {
+			first = err
+		}
+	}
+	return first
+}
