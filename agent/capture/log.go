@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"jobmon/marker"
@@ -14,6 +15,10 @@ import (
 // sliceBytes bounds the memory for records: output of nothing but newlines
 // grows thirty-fold.
 const sliceBytes = 64 << 10
+
+// writebackBytes is how much of a log gathers before the disk is asked to begin
+// on it, so that the sync before the verdict has little left to do.
+const writebackBytes = 4 << 20
 
 // A Log appends records to a job's log. It never fails and never holds the job
 // up: what the disk has no room for is dropped, and the gap is marked once
@@ -27,6 +32,9 @@ type Log struct {
 	// gap is the output dropped since the last record, and gapCause why.
 	gap      int64
 	gapCause error
+	// offered is how much of the log the disk has been asked to begin on.
+	offered  int64
+	offering atomic.Bool
 }
 
 // Stats sums up a log.
@@ -104,7 +112,20 @@ func (l *Log) write(records []byte) (written int, err error) {
 		l.gap = 0
 	}
 	l.stats.Size += int64(written)
+	l.offerToDisk()
 	return written, err
+}
+
+// offerToDisk does not wait, since a busy disk may be slow even to take the request.
+func (l *Log) offerToDisk() {
+	from, to := l.offered, l.stats.Size-l.stats.Size%writebackBytes
+	if to > from && l.offering.CompareAndSwap(false, true) {
+		l.offered = to
+		go func() {
+			defer l.offering.Store(false)
+			startWriteback(l.file, from, to-from)
+		}()
+	}
 }
 
 // Stats returns the sums so far.

@@ -7,6 +7,7 @@ import (
 
 	"jobmon/agent/capture"
 	"jobmon/agent/detach"
+	"jobmon/agent/jobdir"
 	"jobmon/agent/proc"
 	"jobmon/marker"
 )
@@ -17,7 +18,11 @@ const cleanupTimeout = 30 * time.Minute
 // the result is on disk, so that an ended job is never taken for a lost one.
 func (s *supervisor) finish(result *marker.Result) {
 	s.save()
-	s.persist(func() error { return s.dir.StageResult(result) })
+	// Whoever sees the verdict may cut the power, so the output goes to disk first.
+	_ = jobdir.Together(s.log.Sync, func() error {
+		s.persist(func() error { return s.dir.StageResult(result) })
+		return nil
+	})
 	if !result.Done || len(s.spec.Verify) == 0 {
 		s.unhook()
 	}
