@@ -45,7 +45,23 @@ func (v *Service) Control(ctx context.Context, run string, verb Verb, c Control)
 	return v.change(ctx, run, func(_ *store.Tx, s *state) error { return s.control(verb, c) })
 }
 
+// check refuses terms that the verb would pass over.
+func (c Control) check(verb Verb) error {
+	switch {
+	case c.Cancel && verb != VerbPause:
+		return errors.New("only pause takes cancel")
+	case len(c.Limits) > 0 && verb != VerbResume && verb != VerbRequeue:
+		return errors.New("only resume and requeue take limits")
+	case c.Key+c.Value != "" && verb != VerbAmend:
+		return errors.New("only amend takes a key and a value")
+	}
+	return nil
+}
+
 func (s *state) control(verb Verb, c Control) error {
+	if err := c.check(verb); err != nil {
+		return err
+	}
 	of, lane, err := s.find(c.Target)
 	if err != nil || verb == VerbCancel && of == nil && s.Condition == Canceled {
 		return err

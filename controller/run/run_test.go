@@ -235,6 +235,15 @@ func TestWaitingForAPersonIsOffTheClock(t *testing.T) {
 	r.want("needs-approval: a=waiting")
 }
 
+func TestAVerbRefusesTheTermsOfAnother(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "steps: [{id: a, JOB}]")
+	r.refusal("take limits")(r.do(VerbPause, Control{Limits: map[string]string{"window": "1"}}))
+	r.refusal("takes cancel")(r.do(VerbCancel, Control{Cancel: true}))
+	r.refusal("takes a key")(r.do(VerbCancel, Control{Key: "k"}))
+	r.want("running: a=running")
+}
+
 // Whatever people and hosts do, a run never stands still without saying why, and
 // the verbs that it lists are exactly those that work.
 func TestARunAtRandomKeepsItsRules(t *testing.T) {
@@ -256,7 +265,7 @@ steps:
 				c, listed = on(step.ID, lane.Index), lane.Verbs
 			}
 			verb := []Verb{VerbPause, VerbResume, VerbResume, VerbCancel, VerbRequeue, VerbRequeue}[random.Intn(6)]
-			c.Cancel = random.Intn(2) == 0
+			c.Cancel = random.Intn(2) == 0 && verb == VerbPause
 			if _, err := r.do(verb, c); (err == nil) != slices.Contains(listed, verb) {
 				t.Fatalf("seed %d: %s of %+v gave %v; the verbs were %v", seed, verb, c.Target, err, listed)
 			}
