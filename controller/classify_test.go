@@ -84,7 +84,7 @@ func ended(reason marker.Reason) change {
 func verifying(outcome marker.Outcome, closed bool) change {
 	return func(_ *Evidence, o *marker.Observation) {
 		o.Job.Spec.Verify = append(o.Job.Spec.Verify, marker.Probe{Text: "probe"})
-		o.State.Checks = append(o.State.Checks, marker.Check{Reading: marker.Reading{Outcome: outcome}, Closed: closed})
+		o.State.Checks = append(o.State.Checks, marker.Check{Outcome: outcome, Closed: closed})
 	}
 }
 

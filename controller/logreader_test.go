@@ -24,7 +24,7 @@ func answerFrom(log []byte, epochs int, request *marker.LogRequest) *link.Answer
 	if request.Ahead {
 		reply.From = lineStart(request.Offset)
 	}
-	return &link.Answer{Reply: marker.Reply{Log: reply}, Body: log[reply.From:reply.Next]}
+	return &link.Answer{Log: reply, Body: log[reply.From:reply.Next]}
 }
 
 func numberedLog(random *rand.Rand, size int) (log []byte) {
@@ -83,7 +83,7 @@ func TestAHostThatClaimsAnEndlessLogGetsABoundedWindow(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		lead = max(lead, next-taken)
-		return &link.Answer{Reply: marker.Reply{Log: &marker.LogReply{From: request.Offset, Next: next, Size: 1 << 62}}, Body: []byte("x")}, nil
+		return &link.Answer{Log: &marker.LogReply{From: request.Offset, Next: next, Size: 1 << 62}, Body: []byte("x")}, nil
 	}
 	reader := logReader{mending: send, connected: send, emit: func(chunk Chunk) {
 		mu.Lock()
@@ -117,7 +117,7 @@ func TestADamagedPartIsRefused(t *testing.T) {
 	} {
 		reader := logReader{request: marker.LogRequest{Raw: true}, emit: func(Chunk) { t.Errorf("%s: emitted", name) }}
 		reader.mending = func(context.Context, *link.Call) (*link.Answer, error) {
-			return &link.Answer{Reply: marker.Reply{Log: &marker.LogReply{Next: 9, Size: 9, Inflated: c.inflated}}, Body: c.body}, nil
+			return &link.Answer{Log: &marker.LogReply{Next: 9, Size: 9, Inflated: c.inflated}, Body: c.body}, nil
 		}
 		if err := reader.readToEnd(t.Context()); err == nil || !strings.Contains(err.Error(), "damaged") {
 			t.Errorf("%s: got %v", name, err)

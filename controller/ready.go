@@ -101,7 +101,7 @@ func (h *Host) ladderOf(ctx context.Context, o *marker.Observation) readiness.La
 	ladder := readiness.Climb(ctx, target, nil)
 	for _, name := range launch.Ready {
 		if ladder.Ready {
-			ladder.Steps = append(ladder.Steps, readiness.Step{Name: name, Result: readiness.Result{Outcome: readiness.Pass, Summary: "passed earlier in this boot"}})
+			ladder.Steps = append(ladder.Steps, readiness.Step{Name: name, Outcome: readiness.Pass, Summary: "passed earlier in this boot"})
 		}
 	}
 	return ladder

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs every static check, and fails at the end if any did.
-# Needs golangci-lint, shellcheck, mypy and tsc.
+# Needs golangci-lint, shellcheck, mypy, and the tsc of "npm ci --prefix controller/web".
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 status=0
@@ -27,5 +27,5 @@ for os in darwin windows; do
 done
 check_files '*.sh' shellcheck .ci/run
 check_files '*.py' mypy --disallow-untyped-defs --ignore-missing-imports --scripts-are-modules --cache-dir=/dev/null
-check tsc --project controller/web
+check controller/web/node_modules/.bin/tsc --project controller/web
 exit $status

@@ -97,15 +97,15 @@ func abandonable[T any](ctx context.Context, path string, read func() (T, error)
 		return value, fmt.Errorf("an earlier read of %s still hangs", path)
 	}
 	var got T
-	done := make(chan error, 1)
+	var failure error
+	done := make(chan struct{})
 	go func() {
-		var err error
-		got, err = read()
-		done <- err
+		defer close(done)
+		got, failure = read()
 	}()
 	select {
-	case err := <-done:
-		return got, err
+	case <-done:
+		return got, failure
 	case <-ctx.Done():
 		hung.Store(path, true)
 		go func() {

@@ -10,5 +10,5 @@ func Identify(pid int) (*marker.Sighted, error) {
 	if !ok || found.zombie {
 		return nil, nil
 	}
-	return &marker.Sighted{Process: marker.Process{PID: pid, Start: found.start}, Age: found.age()}, nil
+	return &marker.Sighted{PID: pid, Start: found.start, Age: found.age()}, nil
 }

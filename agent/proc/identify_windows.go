@@ -17,5 +17,5 @@ func Identify(pid int) (*marker.Sighted, error) {
 	}
 	created := windows.Filetime{LowDateTime: uint32(row.CreateTime), HighDateTime: uint32(row.CreateTime >> 32)}
 	age := max(0, time.Since(time.Unix(0, created.Nanoseconds())))
-	return &marker.Sighted{Process: marker.Process{PID: pid, Start: uint64(row.CreateTime)}, Age: age}, nil
+	return &marker.Sighted{PID: pid, Start: uint64(row.CreateTime), Age: age}, nil
 }

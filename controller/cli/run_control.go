@@ -91,7 +91,7 @@ func (a *app) runAnswerCommands() []*cobra.Command {
 			Use: string(decision) + " RUN [QUESTION]" + tail, Short: short,
 			Long: short + ".\n\nQUESTION is a question's id or its step, and may be left out if only one is open.",
 		}
-		lane, reply := laneFlag(cmd), run.Reply{Answer: run.Answer{Decision: decision}}
+		lane, reply := laneFlag(cmd), run.Reply{Decision: decision}
 		usage := "say why, for the run's history"
 		if decision == run.DecideChanges {
 			usage = "hand this `text` to the repeated steps"

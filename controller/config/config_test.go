@@ -43,9 +43,9 @@ func TestLoad(t *testing.T) {
 			{
 				Name: "dc", Address: "winrms://Administrator@dc.example", Groups: []string{"lab"}, Auth: "ntlm",
 				CAFile: filepath.Join(dir, "lab-ca.pem"), PasswordRef: secret.Ref("file:" + filepath.Join(dir, "dc.password")),
-				VM: &VM{Hypervisor: Hypervisor{Type: TypeLibvirt, URI: "qemu:///system"}, Domain: "dc"},
+				VM: &VM{Type: TypeLibvirt, URI: "qemu:///system", Domain: "dc"},
 			},
-			{Name: "box", Address: "box", VM: &VM{Hypervisor: Hypervisor{Type: TypeCommand, Command: []string{"./vm-running"}}, Domain: "Box 1", Dir: dir}},
+			{Name: "box", Address: "box", VM: &VM{Type: TypeCommand, Command: []string{"./vm-running"}, Domain: "Box 1", Dir: dir}},
 			{Name: "bare", Address: "bare"},
 		},
 	}

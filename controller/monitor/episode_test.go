@@ -204,7 +204,7 @@ func TestRunningRemedyIsWaitedForHoweverLateItBegan(t *testing.T) {
 	b.stop()
 	id, _ := b.watch(run{}, "")
 	m := b.edit(id, func(t *turn) {
-		t.Act = &act{Proposal: Proposal{Action: Action{Type: ActionCommand}}, Since: time.Now().Add(-time.Hour)}
+		t.Act = &act{Type: ActionCommand, Since: time.Now().Add(-time.Hour)}
 		b.concludeJob(t.record, "local", controller.Status{Status: controller.Working}, nil, true)(t)
 	})
 	if m.State != Acting {

@@ -110,9 +110,8 @@ type episode struct {
 
 func newRecord(spec Spec) *record {
 	spec.Every = cmp.Or(spec.Every, defaultEvery)
-	return &record{id: store.NewID("m"), created: time.Now(), due: time.Now(), Spec: spec, memory: memory{
-		Reading: Reading{Status: controller.Unknown, Reason: reasonUnchecked, Detail: "it has not been checked yet"},
-	}}
+	return &record{id: store.NewID("m"), created: time.Now(), due: time.Now(), Spec: spec,
+		Reading: Reading{Status: controller.Unknown, Reason: reasonUnchecked, Detail: "it has not been checked yet"}}
 }
 
 func (r *record) subject() *Subject {

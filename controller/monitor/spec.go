@@ -100,7 +100,7 @@ func (f *specFile) fault(key, format string, args ...any) error {
 
 // parse reads and checks a spec, whose relative paths start at dir. It touches no host.
 func (s *Service) parse(name string, content []byte, dir string) (f *specFile, err error) {
-	f = &specFile{api: s.api, Spec: Spec{Every: defaultEvery, Deadlines: Deadlines{Stalled: defaultStalled, Soft: defaultSoft, Hard: defaultHard}}}
+	f = &specFile{api: s.api, Every: defaultEvery, Deadlines: Deadlines{Stalled: defaultStalled, Soft: defaultSoft, Hard: defaultHard}}
 	if f.File, err = yamlfile.Decode(name, content, &f.Spec); err != nil {
 		return nil, err
 	}
@@ -162,8 +162,8 @@ func (f *specFile) completeGitHub() error {
 // completeHost takes the host from its key, or else from a reference HOST/NAME.
 func (f *specFile) completeHost(fallback string) (err error) {
 	source, key := &f.Source, "host"
-	if slash := strings.LastIndexByte(source.Reference, '/'); source.Host == "" && slash >= 0 && source.Type != TypeProbe {
-		source.Host, source.Reference, key = source.Reference[:slash], source.Reference[slash+1:], "reference"
+	if host, reference, found := strings.CutLast(source.Reference, "/"); source.Host == "" && found && source.Type != TypeProbe {
+		source.Host, source.Reference, key = host, reference, "reference"
 	}
 	if source.Host = cmp.Or(source.Host, fallback); source.Host == "" || source.Reference == "" {
 		return f.fault("reference", "write HOST/%s, or give the host under host", strings.ToUpper(source.Type))

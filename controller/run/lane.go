@@ -65,7 +65,7 @@ func (s *state) claim(lane *Lane, givenUp map[string]string) {
 		}
 		return
 	}
-	attempt, step := &Attempt{StartedAt: s.now, Findings: Findings{Status: controller.Working}}, lane.stage.step
+	attempt, step := &Attempt{StartedAt: s.now, Status: controller.Working}, lane.stage.step
 	if earlier := lane.attempt(); !earlier.Status.Settled() {
 		attempt.Boot = earlier.Boot // a restart that was cut short could not be taken back
 	}

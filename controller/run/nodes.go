@@ -123,7 +123,7 @@ func (s *state) addNodes(page *Nodes, f NodeFilter) error {
 		if state := s.shownState(of); len(of.lanes) == 0 && onPage(step.ID, state) {
 			page.Nodes = append(page.Nodes, Node{
 				Run: s.id, Plan: s.plan.Name, Generation: of.generation, Step: step.ID, Kind: step.Kind, Label: step.ID,
-				Lane: Lane{Index: stageRow, State: state, Reason: of.Reason, Paused: of.Paused}, Detail: of.Reason, Verbs: s.verbs(of, nil),
+				Index: stageRow, State: state, Reason: of.Reason, Paused: of.Paused, Detail: of.Reason, Verbs: s.verbs(of, nil),
 			})
 		}
 		for _, lane := range of.lanes {

@@ -95,7 +95,7 @@ func (r *rig) tell(step string, index int, news report) {
 }
 
 func done(outputs ...string) report {
-	return report{Findings: Findings{Status: controller.Done, Outputs: pairs(outputs...)}, ended: true}
+	return report{Status: controller.Done, Outputs: pairs(outputs...), ended: true}
 }
 
 func scored(score float64, passed bool) report {
@@ -107,9 +107,9 @@ func scored(score float64, passed bool) report {
 }
 
 var (
-	failed      = report{Findings: Findings{Status: controller.Failed, Reason: "exit"}, ended: true}
-	stopped     = report{Findings: Findings{Status: controller.Failed, Reason: "canceled"}, ended: true, stopped: true}
-	unreachable = report{Findings: Findings{Status: controller.Unknown, Reason: "unreachable"}}
+	failed      = report{Status: controller.Failed, Reason: "exit", ended: true}
+	stopped     = report{Status: controller.Failed, Reason: "canceled", ended: true, stopped: true}
+	unreachable = report{Status: controller.Unknown, Reason: "unreachable"}
 )
 
 func (r *rig) status() *Status {
@@ -143,7 +143,7 @@ func (r *rig) want(want string) {
 
 func (r *rig) lane(step string, index int) Node {
 	r.t.Helper()
-	page, err := r.Nodes(r.t.Context(), NodeFilter{Run: r.id, Step: step, Page: Page{Offset: index, Limit: 1}})
+	page, err := r.Nodes(r.t.Context(), NodeFilter{Run: r.id, Step: step, Offset: index, Limit: 1})
 	ok(r.t, err)
 	return page.Nodes[0]
 }
@@ -177,7 +177,7 @@ func (r *rig) do(verb Verb, c Control) (*Status, error) {
 }
 
 func on(step string, lane ...int) Control {
-	c := Control{Target: Target{Step: step}}
+	c := Control{Step: step}
 	if len(lane) > 0 {
 		c.Lane = &lane[0]
 	}

@@ -58,7 +58,7 @@ func TestQuarantineAmendAndRequeue(t *testing.T) {
 - {id: a, JOB}
 - {id: b, needs: a, retry: {attempts: 2, delay: 1h}, host: local, command: [use, "${{ steps.a.outputs.v }}"]}`)
 	r.tell("a", 0, done("v=wrong"))
-	amendment := Control{Target: Target{Step: "a"}, Key: "v", Value: "right", Reason: "a typo"}
+	amendment := Control{Step: "a", Key: "v", Value: "right", Reason: "a typo"}
 	r.refusal("not parked")(r.do(VerbAmend, amendment))
 	r.tell("b", 0, failed)
 	if lane := r.lane("b", 0); lane.State != StatePending {
@@ -194,7 +194,7 @@ func TestPauseAndCancel(t *testing.T) {
 	r.tell("a", 0, done())
 	r.want("paused: a=running[succeeded pending] b=pending")
 	r.did(r.do(VerbResume, Control{}))
-	r.did(r.do(VerbPause, Control{Target: Target{Step: "a"}, Cancel: true}))
+	r.did(r.do(VerbPause, Control{Step: "a", Cancel: true}))
 	r.tell("a", 1, stopped)
 	r.want("paused: a=running[succeeded pending] b=pending")
 	r.did(r.do(VerbResume, on("a")))
@@ -292,7 +292,7 @@ func playHosts(s *state, random *rand.Rand) {
 	for _, step := range s.plan.Order {
 		for _, stage := range s.stages[step.ID] {
 			for _, lane := range stage.lanes {
-				news := []report{done(), done(), done(), scored(0, false), unreachable, {Findings: Findings{Status: controller.Working}}}[random.Intn(6)]
+				news := []report{done(), done(), done(), scored(0, false), unreachable, {Status: controller.Working}}[random.Intn(6)]
 				if lane.Stop != "" && random.Intn(2) == 0 {
 					news = stopped
 				}

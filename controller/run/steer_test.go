@@ -12,7 +12,7 @@ func TestAPauseThatCannotReachItsJobFailsNothing(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `steps: [{id: a, JOB}]`)
 	r.tell("a", 0, unreachable)
-	r.did(r.do(VerbPause, Control{Target: Target{Step: "a"}, Cancel: true}))
+	r.did(r.do(VerbPause, Control{Step: "a", Cancel: true}))
 	r.want("paused: a=running")
 	r.did(r.do(VerbResume, on("a")))
 	r.want("running: a=running")
@@ -112,13 +112,13 @@ func TestAReaderGetsNoOtherItemsOutputs(t *testing.T) {
 	r.wantCommand("d", 0, "use|of c")
 }
 
-var restarting = report{Findings: Findings{Status: controller.Working, Boot: "first"}}
+var restarting = report{Status: controller.Working, Boot: "first"}
 
 func TestARestartThatWasCutShortIsNotAskedForAgain(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `steps: [{id: a, host: lab, reboot: true, retry: {attempts: 2}}]`)
 	r.tell("a", 0, restarting)
-	r.did(r.do(VerbPause, Control{Target: Target{Step: "a"}, Cancel: true}))
+	r.did(r.do(VerbPause, Control{Step: "a", Cancel: true}))
 	r.did(r.do(VerbResume, on("a")))
 	notReady := failed
 	notReady.Boot = "first"
@@ -144,8 +144,8 @@ func TestAnAnswerForAnOldGenerationDecidesNothing(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `steps: [{id: a, approve: Good}]`)
 	r.did(r.Rerun(t.Context(), r.id, Rerun{From: "a"}))
-	r.refusal("withdrawn")(r.answer(Control{Target: Target{Step: "a", Generation: 1}}, Answer{Decision: DecideApprove}))
-	r.did(r.answer(Control{Target: Target{Step: "a", Generation: 2}}, Answer{Decision: DecideApprove}))
+	r.refusal("withdrawn")(r.answer(Control{Step: "a", Generation: 1}, Answer{Decision: DecideApprove}))
+	r.did(r.answer(Control{Step: "a", Generation: 2}, Answer{Decision: DecideApprove}))
 	r.want("done: a=succeeded")
 }
 
@@ -166,7 +166,7 @@ func TestFailedLanesHideNoStalledOne(t *testing.T) {
 			s.take(lane.attemptID(), failed)
 		}
 	})
-	r.tell("a", 21, report{Findings: Findings{Status: controller.Stalled}})
+	r.tell("a", 21, report{Status: controller.Stalled})
 	if shown := r.status().Steps[0].Lanes; len(shown) != shownLanes || shown[shownLanes-1].Index != 21 {
 		t.Errorf("%d lanes are shown, up to lane %d", len(shown), shown[len(shown)-1].Index)
 	}

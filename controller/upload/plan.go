@@ -146,7 +146,7 @@ func (p *Plan) findScript(dir, command string) error {
 	p.Script = &marker.Script{Path: marker.Exact(target), SHA256: sum}
 	for i, b := range []byte(target) {
 		if b == '/' {
-			p.entries = append(p.entries, entry{Piece: marker.Piece{Path: marker.Exact(target[:i]), IsDir: true, Mode: 0o755}})
+			p.entries = append(p.entries, entry{Path: marker.Exact(target[:i]), IsDir: true, Mode: 0o755})
 		}
 	}
 	return p.add(source, target, info)

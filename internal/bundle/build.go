@@ -49,7 +49,7 @@ func Build(ctx context.Context, platform Platform) ([]byte, error) {
 		return nil, err
 	}
 	// To stay under its size limit, the agent's functions are packed closer, and
-	// in the largest agent not inlined.
+	// in the largest agent not inlined. JSON's newer engine would add 0.5 MB.
 	args := []string{"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -funcalign=8", "-o", "program"}
 	if platform.OS == "windows" {
 		args = append(args, "-gcflags=all=-l", "-gcflags=runtime=", "-gcflags=internal/runtime/...=")
@@ -58,7 +58,7 @@ func Build(ctx context.Context, platform Platform) ([]byte, error) {
 	cmd.Dir = dir
 	// The user's own build settings could make a program that the host cannot run.
 	cmd.Env = append(os.Environ(), "GOOS="+platform.OS, "GOARCH="+platform.Arch, "CGO_ENABLED=0",
-		"GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOWORK=off")
+		"GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOWORK=off", "GOEXPERIMENT=nojsonv2")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("cannot build the agent for %s/%s: %w: %s", platform.OS, platform.Arch, err, bytes.TrimSpace(output))
 	}

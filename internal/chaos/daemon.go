@@ -4,8 +4,8 @@ package chaos
 
 import (
 	"context"
+	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"jobmon/controller/monitor"
@@ -50,7 +50,7 @@ func (d *daemon) readMonitors() (unsettled []*trial) {
 	d.user.Run("monitor", "list", "--json").OK().JSON(&monitors)
 	unsettled = slices.Clone(d.trials)
 	for _, m := range monitors {
-		tr := d.trial(m.Reference[strings.LastIndex(m.Reference, "/")+1:])
+		tr := d.trial(path.Base(m.Reference))
 		// A monitor's verdict is as old as its last check, so it counts as asked for long ago.
 		if tr.heard("its monitor", time.Time{}, verdict{Status: m.Status, Reason: m.Reason}); m.Status.Settled() {
 			unsettled = slices.DeleteFunc(unsettled, func(other *trial) bool { return other == tr })

@@ -32,8 +32,8 @@ func (r *record) said(verdicts ...string) {
 		status, reason, _ := strings.Cut(text, " ")
 		second := 20 + 2*len(r.Samples)
 		r.Last = sample{
-			verdict: verdict{Status: controller.Verdict(status), Reason: controller.Text(reason)},
-			Asked:   at(second), Answered: at(second + 1), Notes: len(r.Witness),
+			Status: controller.Verdict(status), Reason: controller.Text(reason),
+			Asked: at(second), Answered: at(second + 1), Notes: len(r.Witness),
 		}
 		r.Samples = append(r.Samples, r.Last)
 	}

@@ -104,7 +104,7 @@ var linuxRoot = sync.OnceValues(func() (string, error) {
 
 // StartSystemd boots a host outside a test. It lasts until Close, or until this process ends.
 func StartSystemd(options SystemdOptions) (*SystemdHost, error) {
-	h := &SystemdHost{Access: Access{Alias: "lab", User: "root"}}
+	h := &SystemdHost{Alias: "lab", User: "root"}
 	if err := h.start(options); err != nil {
 		h.Close()
 		return nil, fmt.Errorf("start the systemd host: %w", err)

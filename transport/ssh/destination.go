@@ -30,8 +30,8 @@ func parseDestination(text string) (destination, error) {
 func splitDestination(text string) (destination, error) {
 	var d destination
 	text, isURL := strings.CutPrefix(text, "ssh://")
-	if at := strings.LastIndex(text, "@"); at >= 0 {
-		d.user, text = text[:at], text[at+1:]
+	if user, host, found := strings.CutLast(text, "@"); found {
+		d.user, text = user, host
 		if d.user == "" {
 			return d, errors.New("the user name is empty")
 		}

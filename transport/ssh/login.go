@@ -91,13 +91,11 @@ func (l *login) handshake(auth *authenticator) (*ssh.Client, error) {
 	}
 	s, supported := l.settings, ssh.SupportedAlgorithms()
 	config := &ssh.ClientConfig{
-		Config: ssh.Config{
-			// Of those that the config allows, the ones that cost least come first.
-			KeyExchanges: prefer(s.list("kexalgorithms", supported.KeyExchanges...),
-				ssh.KeyExchangeMLKEM768X25519, ssh.KeyExchangeCurve25519, ssh.KeyExchangeECDHP256),
-			Ciphers: prefer(s.list("ciphers", supported.Ciphers...), ssh.CipherAES128GCM, ssh.CipherAES256GCM),
-			MACs:    s.list("macs", supported.MACs...),
-		},
+		// Of those that the config allows, the ones that cost least come first.
+		KeyExchanges: prefer(s.list("kexalgorithms", supported.KeyExchanges...),
+			ssh.KeyExchangeMLKEM768X25519, ssh.KeyExchangeCurve25519, ssh.KeyExchangeECDHP256),
+		Ciphers:           prefer(s.list("ciphers", supported.Ciphers...), ssh.CipherAES128GCM, ssh.CipherAES256GCM),
+		MACs:              s.list("macs", supported.MACs...),
 		User:              s.get("user"),
 		HostKeyAlgorithms: known.order(s.list("hostkeyalgorithms", prefer(supported.HostKeys, ssh.CertAlgoED25519v01, ssh.KeyAlgoED25519)...)),
 		HostKeyCallback:   hostKeys.verify,

@@ -56,8 +56,8 @@ func parseDestination(text string, options Options) (destination, error) {
 	}
 
 	rest, query, _ := strings.Cut(rest, "?")
-	if at := strings.LastIndex(rest, "@"); at >= 0 {
-		d.user, rest = rest[:at], rest[at+1:]
+	if user, host, found := strings.CutLast(rest, "@"); found {
+		d.user, rest = user, host
 		if decoded, err := url.PathUnescape(d.user); err == nil {
 			d.user = decoded
 		}

@@ -7,8 +7,8 @@ import (
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
+	"uuid"
 
-	"github.com/gofrs/uuid"
 	wsman "github.com/masterzen/winrm"
 	"github.com/masterzen/winrm/soap"
 )
@@ -61,7 +61,7 @@ func parameters(timeout time.Duration) *wsman.Parameters {
 // newHeader begins a request that the library's builders get wrong for us.
 func newHeader(url, action string) *soap.SoapHeader {
 	return soap.NewMessage().Header().
-		To(url).ReplyTo(soap.NS_ADDRESSING + "/role/anonymous").Id("uuid:" + uuid.Must(uuid.NewV4()).String()).
+		To(url).ReplyTo(soap.NS_ADDRESSING + "/role/anonymous").Id("uuid:" + uuid.NewV4().String()).
 		MaxEnvelopeSize(envelopeLimit).Locale(locale).Timeout(xmlDuration(controlTimeout)).
 		ResourceURI(shellURI).Action(action)
 }

@@ -38,14 +38,14 @@ func recipeFor(goos string, who account, daemon Daemon) recipe {
 	case "darwin":
 		file, domain := filepath.Join(who.home, "Library/LaunchAgents", agentName+".plist"), "gui/"+who.id
 		return recipe{
-			Installation: Installation{File: file, Log: log}, content: propertyList(logged, who.path),
+			File: file, Log: log, content: propertyList(logged, who.path),
 			stop:  [][]string{{"launchctl", "bootout", domain + "/" + agentName}},
 			start: [][]string{{"launchctl", "enable", domain + "/" + agentName}, {"launchctl", "bootstrap", domain, file}},
 		}
 	case "windows":
 		file, name := filepath.Join(daemon.StateDir, "daemon-task.xml"), "jobmon-daemon-"+who.id
 		return recipe{
-			Installation: Installation{File: file, Log: log}, content: task(logged, who.id),
+			File: file, Log: log, content: task(logged, who.id),
 			stop:  [][]string{{"schtasks.exe", "/end", "/tn", name}, {"schtasks.exe", "/delete", "/tn", name, "/f"}},
 			start: [][]string{{"schtasks.exe", "/create", "/tn", name, "/xml", file, "/f"}, {"schtasks.exe", "/run", "/tn", name}},
 		}
@@ -53,11 +53,11 @@ func recipeFor(goos string, who account, daemon Daemon) recipe {
 	systemctl := func(args ...string) []string { return append([]string{"systemctl", "--user"}, args...) }
 	return recipe{
 		// The user's systemd looks here, whatever a login's XDG_CONFIG_HOME says.
-		Installation: Installation{File: filepath.Join(who.home, ".config/systemd/user", unitName), Log: "journalctl --user-unit " + unitName},
-		content:      unit(daemon.Command, who.path),
-		stop:         [][]string{systemctl("disable", "--now", unitName)},
-		start:        [][]string{systemctl("daemon-reload"), systemctl("enable", "--now", unitName)},
-		forget:       [][]string{systemctl("daemon-reload")},
+		File: filepath.Join(who.home, ".config/systemd/user", unitName), Log: "journalctl --user-unit " + unitName,
+		content: unit(daemon.Command, who.path),
+		stop:    [][]string{systemctl("disable", "--now", unitName)},
+		start:   [][]string{systemctl("daemon-reload"), systemctl("enable", "--now", unitName)},
+		forget:  [][]string{systemctl("daemon-reload")},
 	}
 }
 
