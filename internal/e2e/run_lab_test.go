@@ -104,6 +104,8 @@ func (l *exampleLab) killDriver(id string, random *rand.Rand) bool {
 	wasBusy := l.glance(id).busy
 	driver.Signal(syscall.SIGKILL)
 	driver.Wait()
+	// Kills come faster here than Windows clears their shells away, and would fill its quota.
+	l.windows.Wine.SkipIdleTime(3 * time.Minute)
 	return wasBusy
 }
 
