@@ -71,10 +71,10 @@ func growLanes(t *trial) {
 	id := t.does(linear, "run start --detach", cli(append(start, "--detach")...).prints(runID))
 	route := "/runs/" + id
 	waits := func(route string) {
+		web.await(fmt.Sprint(route, "/nodes?step=check&state=failed&offset=", t.size-1), "nodes.0.state")
 		web.await(route+"/nodes?step=sign", `nodes.#(state=="waiting").state`)
 		web.await(route, `[status].#(=="needs-approval")`)
 	}
-	web.await(fmt.Sprint(route, "/nodes?step=check&state=failed&offset=", t.size-1), "nodes.0.state")
 	waits(route)
 
 	t.shows(linear, "run status", cli("status", id).prints(fmt.Sprintf("%d/%[1]d succeeded", t.size)))

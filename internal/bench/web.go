@@ -22,7 +22,7 @@ func benchWeb(b *bench) {
 	url := u.ui()
 
 	host, _ := u.server()
-	long := u.finish(host, "seq", "-f", "line %.0f of the log", fmt.Sprint(logLines))
+	u.finish(host, "true")
 	u.launch(host, "false")
 	page.Go(url)
 	page.See(".tile", "Done today\n1")
@@ -51,6 +51,8 @@ func benchWeb(b *bench) {
 	times := race(7, load(true), load(false))
 	b.within("The overview in Chromium with 10,000 jobs stored, from navigation to painted tables", times[0], 200*time.Millisecond)
 	b.within("The same with an empty browser cache", times[1], 200*time.Millisecond)
+	long := u.finish(host, "seq", "-f", "line %.0f of the log", fmt.Sprint(logLines))
+	page.See("[aria-label=Past] header", "10,001")
 	benchLogView(b, page, url+"#/jobs/"+host+"/"+long)
 }
 
