@@ -10,13 +10,15 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sync/semaphore"
+
 	"jobmon/internal/e2e"
 )
 
 var (
 	seeds  = flag.String("seeds", "", "play these rounds, as 7 or 1-50, in place of the short slice")
 	tools  = flag.String("tools", "jobmon,ansible,nohup", "with -seeds, the columns to fill")
-	atOnce = flag.Int("at-once", 5, "how many rounds are played at once")
+	atOnce = flag.Int64("at-once", 5, "how many rounds are played at once")
 	clocks = flag.Bool("clocks", true, "with -seeds, build the jobmon whose clocks jump for the rounds that plan that")
 	tell   = flag.Bool("tell", false, "tell the story of a peer's failed trials too")
 )
@@ -46,11 +48,16 @@ func TestFaults(t *testing.T) {
 		check(t, err)
 	}
 	var all sync.WaitGroup
-	turns := make(chan struct{}, *atOnce)
+	turns := semaphore.NewWeighted(*atOnce)
 	for _, m := range matches {
-		turns <- struct{}{}
+		weight := int64(1)
+		// With a PowerShell under Wine for each trial's upload, this alone fills a small machine.
+		if m.plan.Host == windowsHost && m.plan.Cold && len(m.plan.Trials) == trialsPerRound {
+			weight = *atOnce
+		}
+		check(t, turns.Acquire(t.Context(), weight))
 		all.Go(func() {
-			defer func() { <-turns }()
+			defer turns.Release(weight)
 			t.Run(fmt.Sprint(strings.Fields(m.name)[0], "-", m.plan.Seed), func(t *testing.T) {
 				r := play(t, m.plan, m.contender)
 				tallies[m.name].add(r)
