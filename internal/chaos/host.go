@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"jobmon/internal/e2e"
 	"jobmon/internal/lab"
@@ -87,7 +86,7 @@ func newWindowsHost(t testing.TB) host {
 		stopService:  machine.StopWinRM,
 		startService: func() { check(t, machine.RestartWinRM()) },
 		leftovers: func() []string {
-			machine.SkipIdleTime(abandonedShellLife)
+			machine.SkipIdleTime(e2e.AbandonedShellLife)
 			found := machine.Processes()
 			for _, task := range machine.Tasks() {
 				found = append(found, "task "+task.Name)
@@ -99,9 +98,6 @@ func newWindowsHost(t testing.TB) host {
 		},
 	}
 }
-
-// abandonedShellLife is how long docs/winrm.md lets the shell of a killed controller stay.
-const abandonedShellLife = 3 * time.Minute
 
 // root is the account through which the whole host is acted on.
 func (h host) root() *e2e.Target { return h.accounts[rootAccount] }

@@ -160,7 +160,7 @@ func (j *jobmon) finish() {
 		stranger.Know(target)
 		if wine := target.Wine; wine != nil {
 			// A controller that meets no fault must leave no shell, not even for a while.
-			holdsSoon(100*time.Millisecond, func() bool { wine.SkipIdleTime(abandonedShellLife); return wine.Stats().OpenShells == 0 })
+			holdsSoon(100*time.Millisecond, func() bool { wine.SkipIdleTime(e2e.AbandonedShellLife); return wine.Stats().OpenShells == 0 })
 		}
 		asked := time.Now()
 		for _, status := range stranger.Jobs(target) {

@@ -11,11 +11,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"jobmon/internal/bundle"
 	"jobmon/internal/lab"
 	"jobmon/internal/lab/windows"
 )
+
+// AbandonedShellLife is how long docs/winrm.md lets the shell of a killed controller stay.
+const AbandonedShellLife = 3 * time.Minute
 
 // The hosts that any test may use, and none may restart or reconfigure.
 var (

@@ -105,7 +105,7 @@ func (l *exampleLab) killDriver(id string, random *rand.Rand) bool {
 	driver.Signal(syscall.SIGKILL)
 	driver.Wait()
 	// Kills come faster here than Windows clears their shells away, and would fill its quota.
-	l.windows.Wine.SkipIdleTime(3 * time.Minute)
+	l.windows.Wine.SkipIdleTime(AbandonedShellLife)
 	return wasBusy
 }
 
